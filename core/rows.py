@@ -1,6 +1,7 @@
 """A manifest's rows, and the failures that some of them become."""
 
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields, make_dataclass
 from operator import attrgetter
 
 from clipshard.errors import Reason
@@ -32,19 +33,28 @@ class Row:
     problem: str | None = None
     """Why the row can't be used. It then ends as a failure."""
 
-    def __reduce__(self) -> tuple[type["Row"], tuple[object, ...]]:
+    def __reduce__(self) -> tuple[Callable[..., "Row"], tuple[object, ...]]:
         # A runner pickles each row on its own, and the fields' names would be two fifths of that.
-        return type(self), _values(self)
+        return quick_row if type(self) is Row else type(self), _values(self)
 
     def placed(self, location: str, label_numbers: tuple[int, ...], position: int) -> "Row":
-        """Return a copy with these fields, in half the time of `dataclasses.replace`."""
-        return Row(
+        """Return a copy with these fields, in a fraction of the time of `dataclasses.replace`."""
+        return quick_row(
             self.number, self.id, self.video_path, location, self.start_us, self.end_us, self.labels, label_numbers,
             self.caption, self.context, position, self.problem,
         )  # fmt: skip
 
 
-_values = attrgetter(*(each.name for each in fields(Row)))
+_NAMES = [each.name for each in fields(Row)]
+_values = attrgetter(*_NAMES)
+_Unfrozen = make_dataclass("_Unfrozen", _NAMES, slots=True)
+
+
+def quick_row(*values: object) -> Row:
+    """Return `Row(*values)`, given every field. A frozen class sets each by a call, which takes four times as long."""
+    row: Row = _Unfrozen(*values)
+    row.__class__ = Row
+    return row
 
 
 @dataclass(frozen=True)

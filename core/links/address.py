@@ -52,7 +52,7 @@ def _parts(link: str) -> _Parts:
 
 
 def is_link(text: str) -> bool:
-    return text[:8].lower().startswith(("http://", "https://"))
+    return "://" in text and text[:8].lower().startswith(("http://", "https://"))
 
 
 def redact(link: str) -> str:

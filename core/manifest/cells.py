@@ -3,6 +3,8 @@
 import csv
 import re
 from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import Any
 
 from clipshard.manifest.table import Origin
 
@@ -46,7 +48,23 @@ def split_quoted(
 
     The cells are None if the record is one line whose quotes make no sense.
     """
+    if len(lines[first]) <= limit:
+        try:
+            return list(map(str.strip, next(csv.reader((_tidy(lines[first], delimiter),), _strict(delimiter))))), 1
+        except csv.Error:
+            pass  # It goes on in the next line, or is at fault.
+    return _split_lines(lines, first, delimiter, limit, origin)
 
+
+@cache
+def _strict(delimiter: str) -> Any:
+    """Return a ready dialect. Making one costs more than reading a line."""
+    return csv.reader((), delimiter=delimiter, skipinitialspace=True, strict=True).dialect
+
+
+def _split_lines(
+    lines: Sequence[str], first: int, delimiter: str, limit: int, origin: Origin
+) -> tuple[list[str] | None, int]:
     def following() -> Iterator[str]:
         yield _tidy(lines[first], delimiter) + "\n"
         for index in range(first + 1, len(lines)):
@@ -55,7 +73,7 @@ def split_quoted(
     # The csv module's limit belongs to the whole process, so it is only borrowed.
     usual_limit = csv.field_size_limit(limit)
     try:
-        reader = csv.reader(following(), delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = csv.reader(following(), _strict(delimiter))
         try:
             return list(map(str.strip, next(reader))), reader.line_num
         except csv.Error as error:
@@ -78,7 +96,7 @@ def _split_padded(lines: Iterator[str], delimiter: str) -> tuple[list[str] | Non
     """Try again without blanks after closing quotes, which files with aligned columns have."""
     padding = re.compile(rf'" +(?={re.escape(delimiter)}|$)')
     trimmed = (padding.sub('"', line) for line in lines)
-    reader = csv.reader(trimmed, delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(trimmed, _strict(delimiter))
     try:
         return list(map(str.strip, next(reader))), reader.line_num
     except csv.Error:

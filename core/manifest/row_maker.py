@@ -9,7 +9,7 @@ from clipshard.manifest.columns import Columns
 from clipshard.manifest.paths import conceal, locate, quoted
 from clipshard.manifest.table import ListCell, Origin, Record, RowProblem, Table
 from clipshard.manifest.times import TimeReader
-from clipshard.rows import MICROSECONDS, Row
+from clipshard.rows import MICROSECONDS, Row, quick_row
 from clipshard.settings import Settings
 
 
@@ -38,7 +38,7 @@ class RowMaker:
                 if columns.path is not None and not any("://" in cell for cell in cells[: columns.path]):
                     listed = cells[columns.path]
                 raise RowProblem(problem)
-            given_id = conceal(self._cell(cells, columns.id))
+            given_id = "" if columns.id is None else conceal(self._cell(cells, columns.id))
             template = columns.template
             listed = template.fill(cells, columns.fields) if template else self._cell(cells, columns.path)
             video_path, location = locate(listed)
@@ -49,18 +49,12 @@ class RowMaker:
             shown = conceal(listed).replace("\\", "/").replace("\0", "\\x00")
             row_id = self._id(given_id, f"{shown}\0unusable", line)
             return Row(number, row_id, shown, "", position=position, problem=f"{self._origin.at(line)}: {error}")
-        return Row(
-            number=number,
-            id=self._id(given_id, f"{video_path}\0{start}\0{end}", line),
-            video_path=video_path,
-            location=location,
-            start_us=start,
-            end_us=end,
-            labels=labels,
-            caption=caption,
-            context=tuple([(key, conceal(str(cells[place]))) for key, place in columns.context.items()]),
-            position=position,
-        )
+        row_id = self._id(given_id, f"{video_path}\0{start}\0{end}", line)
+        context = self._context(cells) if columns.context else ()
+        return quick_row(number, row_id, video_path, location, start, end, labels, (), caption, context, position, None)
+
+    def _context(self, cells: list[str]) -> tuple[tuple[str, str], ...]:
+        return tuple([(key, conceal(str(cells[place]))) for key, place in self._columns.context.items()])
 
     def _cell(self, cells: list[str], place: int | None) -> str:
         if place is None:

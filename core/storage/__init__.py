@@ -31,7 +31,7 @@ def options() -> dict[str, str]:
 
 def scheme(path: str) -> str:
     """Return a path's scheme, such as `gs`, or nothing for a local one."""
-    match = _SCHEME.match(path)
+    match = "://" in path and _SCHEME.match(path)
     return match[1].lower() if match else ""
 
 

@@ -1,11 +1,9 @@
 """What a kind of storage must offer."""
 
-from dataclasses import dataclass
-from typing import BinaryIO, Protocol
+from typing import BinaryIO, NamedTuple, Protocol
 
 
-@dataclass(frozen=True)
-class FileInfo:
+class FileInfo(NamedTuple):
     """A file's size, and a text that changes when its size, modification time or etag does."""
 
     size: int

@@ -46,8 +46,11 @@ class Local:
     """The `Backend` for paths with no scheme."""
 
     def stat(self, path: str) -> FileInfo:
-        with _reading(path):
+        try:
             status = os.stat(path)
+        except (OSError, ValueError):
+            with _reading(path):  # Entering it for every video would cost as much as the call.
+                raise
         if not stat.S_ISREG(status.st_mode):
             raise IsADirectoryError(errno.EISDIR, "Not a regular file", path)
         return FileInfo(status.st_size, f"{status.st_size}:{status.st_mtime_ns}")

@@ -38,7 +38,7 @@ def _clip_id(row: Row, segment: int, segments: int) -> str:
     return f"{row.id}#{segment}" if segments else row.id
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Run:
     """Clips of one video that are decoded together."""
 

@@ -1,7 +1,7 @@
 """Makes a manifest's rows ready to build: located, numbered and in order."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import xxhash
 
@@ -34,7 +34,7 @@ def ready_rows(rows: Sequence[Row], settings: Settings, root: str, labels: Mappi
     if settings.shuffle_csv:
         rows = sorted(rows, key=lambda row: shuffle_key(settings.seed, f"row {row.id}"))
     # Neighbouring rows mostly share their video, and all share few labels.
-    located = lru_cache(maxsize=64)(partial(under, root))
+    located = lru_cache(maxsize=64)(under(root))
     numbered = lru_cache(maxsize=2**16)(lambda names: tuple(labels[name] for name in names))
     for position, row in enumerate(rows[: settings.limit]):
         numbers = numbered(row.labels) if row.problem is None else ()

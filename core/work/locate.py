@@ -2,7 +2,7 @@
 
 import os
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from urllib.parse import quote
 
 from clipshard import storage
@@ -19,16 +19,15 @@ _FIRST_ROWS = 20
 
 
 def is_relative(location: str) -> bool:
-    return not (storage.scheme(location) or location.startswith("/"))
+    return not (location[:1] == "/" or storage.scheme(location))
 
 
-def under(root: str, location: str) -> str:
-    if not is_relative(location):
-        return location
-    if is_link(root):
-        base, mark, query = root.partition("?")
-        return storage.join(base, quote(location)) + mark + query
-    return storage.join(root, posixpath.normpath(location) if storage.scheme(root) else location)
+def under(root: str) -> Callable[[str], str]:
+    """Return the function that puts a location under `root`, if it is relative."""
+    base, mark, query = root.partition("?") if is_link(root) else (root, "", "")
+    before, after = storage.join(base, ""), mark + query
+    spell: Callable[[str], str] = quote if is_link(root) else posixpath.normpath if storage.scheme(root) else str
+    return lambda location: before + spell(location) + after if is_relative(location) else location
 
 
 def find(location: str, settings: Settings) -> tuple[str, str]:
@@ -72,13 +71,13 @@ def choose_root(rows: Sequence[Row], settings: Settings, earlier: str | None = N
     spread = listed[_FIRST_ROWS :: 1 + len(listed) // (64 if storage.scheme(roots[0]) else 2000)]
     for sample in (listed[:_FIRST_ROWS], spread):
         for root in roots:
-            if any(parallel_map(is_there, (under(root, location) for location in sample), root)):
+            if any(parallel_map(is_there, map(under(root), sample), root)):
                 return root
     if earlier is not None and any(posixpath.normpath(earlier) == posixpath.normpath(root) for root in roots):
         return earlier
     if 2 * sum(map(is_relative, usable)) <= len(usable):
         return roots[0]
-    tried = " or ".join(under(root, listed[0]) for root in roots)
+    tried = " or ".join(under(root)(listed[0]) for root in roots)
     raise UsageError(
         f"{settings.csv_path}: no video was found under {' or '.join(roots)}. The first is not at {tried}. "
         "Set --video_root_path to the folder that the paths start from."

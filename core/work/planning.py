@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -42,17 +41,21 @@ class Published:
     """None if it was made with other settings."""
 
 
+_Records = dict[tuple[int, int | None], dict[int, Published]]
+"""By their row's times, then by segment."""
+
+
 def plan_video(
     rows: Iterable[Row], published: Iterable[Published], settings: Settings, pool: Pool
 ) -> Iterator[Run | Clip | Failure]:
     """Account for each of the rows that list one path."""
-    records: dict[tuple[int, int | None], dict[int, Published]] = defaultdict(dict)
+    records: _Records = {}
     for record in published:
-        records[record.row_start_us, record.row_end_us][record.segment] = record
-    by_location = defaultdict(list)
+        records.setdefault((record.row_start_us, record.row_end_us), {})[record.segment] = record
+    by_location: dict[str, list[Row]] = {}
     for row in rows:
         if row.problem is None:
-            by_location[row.location].append(row)
+            by_location.setdefault(row.location, []).append(row)
         else:
             yield Request.whole(row).failure(VideoError(Reason.BAD_ROW, row.problem))
     for listed, group in by_location.items():
@@ -66,16 +69,22 @@ def plan_video(
             continue
         requests: list[Request] = []
         for row in group:
-            found = records.get((row.start_us, row.end_us), {}).values()
-            current = {r.segment: r for r in found if r.media and r.source_version == version}
+            if not (found := records.get((row.start_us, row.end_us))):
+                requests.append(Request.whole(row))
+                continue
+            current = {r.segment: r for r in found.values() if r.media and r.source_version == version}
             yield from (_reuse(row, record, settings) for record in current.values())
             count = max((record.segments for record in current.values()), default=0)
             wanted = cut(row, count, settings) if count else [Request.whole(row)]
             requests += [request for request in wanted if request.segment not in current]
-        if requests and is_link(location):
-            yield Run(location, version, tuple(requests))  # One download serves them all.
-        elif requests:
-            yield from into_runs(Run(location, version, tuple(requests)), settings, pool)
+        if not requests:
+            continue
+        video = Run(location, version, tuple(requests))
+        # A lone clip is a run already, and one download serves all the clips of a link.
+        if (len(requests) == 1 and not settings.segment_seconds) or is_link(location):
+            yield video
+        else:
+            yield from into_runs(video, settings, pool)
 
 
 def _reuse(row: Row, record: Published, settings: Settings, vanished: bool = False) -> Clip:
