@@ -2,11 +2,12 @@
 
 import os
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
+from apache_beam.transforms.window import GlobalWindows
 
 from clipshard import storage
 from clipshard.rows import Failure, Row
@@ -47,15 +48,14 @@ class ExtractClips(beam.PTransform):
         self._run_id = uuid.uuid4().hex
 
     def _by_video(self, rows: Any) -> Any:
-        return rows | "GroupByVideo" >> beam.GroupByKey()
+        return _keyed(rows) | "GroupByVideo" >> beam.GroupByKey()
 
     def _spread(self, runs: Any) -> Any:
         return runs | "SpreadRuns" >> beam.Reshuffle()
 
     def expand(self, rows: "beam.PCollection[Row]") -> Any:
         """Return an Extraction. Beam logs a warning for any such annotation."""
-        keyed = rows | "KeyRows" >> beam.Map(lambda row: (row.video_path, row)).with_output_types(_ByVideo)
-        videos = self._by_video(keyed)
+        videos = self._by_video(rows)
         planned = _Plan(self._settings, self._run_id).on(videos, "Plan", outputs=(_CLIPS, _FAILURES, _RUNS))
         runs = self._spread(planned[_RUNS])
         decoded = _Decode(self._settings, self._run_id, self._folder).on(runs, "Decode", outputs=(_CLIPS, _FAILURES))
@@ -78,12 +78,33 @@ class ExtractNewClips(ExtractClips):
             keyed = records | "KeyRecords" >> beam.Map(lambda record: (record.source, record)).with_output_types(
                 _ByVideo
             )
-            rows = (rows, keyed) | "WithRecords" >> beam.Flatten()
+            return (_keyed(rows), keyed) | "WithRecords" >> beam.Flatten() | "GroupByVideo" >> beam.GroupByKey()
+        if self._is_local:
+            return rows | "GroupByVideo" >> beam.ParDo(_GroupInMemory()).with_output_types(_ByVideo)
         return super()._by_video(rows)
 
     def _spread(self, runs: Any) -> Any:
         # On one machine a shuffle would only hold every run in memory before the first is decoded.
         return runs if self._is_local else super()._spread(runs)
+
+
+def _keyed(rows: Any) -> Any:
+    return rows | "KeyRows" >> beam.Map(lambda row: (row.video_path, row)).with_output_types(_ByVideo)
+
+
+class _GroupInMemory(beam.DoFn):
+    """Groups one bundle's rows by video. On one machine that is all of them, and a shuffle would only pickle each."""
+
+    def start_bundle(self) -> None:
+        self._videos: dict[str, list[Row]] = {}
+
+    def process(self, row: Any) -> None:
+        self._videos.setdefault(row.video_path, []).append(row)
+
+    def finish_bundle(self) -> Iterator[Any]:
+        window = GlobalWindows.windowed_value(None)
+        for path in list(self._videos):
+            yield window.with_value((path, self._videos.pop(path)))
 
 
 class _WithDecoders(ThreadedFn):
@@ -115,10 +136,11 @@ class _Plan(_WithDecoders):
         return max(REQUESTS, decoder_count(self._settings))
 
     def process(self, element: Any) -> Any:
-        # A runner's iterable may only be read on its own thread.
-        items = list(element[1])
-        if rows := [item for item in items if isinstance(item, Row)]:
-            yield from super().process((rows, [item for item in items if not isinstance(item, Row)]))
+        rows: list[Row] = []
+        published: list[Any] = []
+        for item in element[1]:  # A runner's iterable may only be read on its own thread.
+            (rows if isinstance(item, Row) else published).append(item)
+        return super().process((rows, published)) if rows else None
 
     def is_quick(self, element: Any) -> bool:
         return not self._settings.segment_seconds and not storage.scheme(element[0][0].location)
