@@ -67,7 +67,7 @@ def plan(manifest: Path) -> None:
 
 def planning(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    for count, each in ((100_000, 4), (1_000_000, 4), (1_000_000, 1)):
+    for count, each in ((100, 4), (100_000, 4), (1_000_000, 4), (1_000_000, 1)):
         manifest = folder / f"{count}-rows-{each}-a-video.csv"
         with manifest.open("w") as file:
             file.write("video_path,start,end,label,caption\n")
