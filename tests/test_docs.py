@@ -77,6 +77,8 @@ def demo(tmp_path_factory):
 
 @pytest.mark.parametrize("path", [path for path in PAGES if blocks(path)], ids=lambda path: path.name)
 def test_commands_and_snippets_run(path, demo, tmp_path):
+    if any("--decoder ffmpeg" in code for _, code in blocks(path)) and not shutil.which("ffmpeg"):
+        pytest.skip("there is no ffmpeg program")
     folder = shutil.copytree(demo, tmp_path / "here")
     (folder / "examples").symlink_to(ROOT / "examples")
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
