@@ -2,18 +2,19 @@
 
 import os
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from functools import cache
 from typing import Any, NamedTuple
 
 import apache_beam as beam
 from apache_beam.metrics import Metrics
-from apache_beam.transforms.window import GlobalWindows
 
 from clipshard import storage
 from clipshard.rows import Failure, Row
 from clipshard.settings import Settings
 from clipshard.settings.config import Config, resolve
 from clipshard.threads import REQUESTS
+from clipshard.transforms.group_in_memory import GroupInMemory
 from clipshard.transforms.read_published import ReadPublished
 from clipshard.transforms.threaded_fn import ThreadedFn
 from clipshard.work import watch
@@ -73,14 +74,14 @@ class ExtractNewClips(ExtractClips):
         self._job, self._run_id, self._is_rebuild, self._is_local = job, job.run_id, is_rebuild, is_local
 
     def _by_video(self, rows: Any) -> Any:
+        if self._is_local:
+            return GroupInMemory(self._job).on(rows, "GroupByVideo")
         if self._is_rebuild:
             records = rows.pipeline | ReadPublished(self._job)
             keyed = records | "KeyRecords" >> beam.Map(lambda record: (record.source, record)).with_output_types(
                 _ByVideo
             )
             return (_keyed(rows), keyed) | "WithRecords" >> beam.Flatten() | "GroupByVideo" >> beam.GroupByKey()
-        if self._is_local:
-            return rows | "GroupByVideo" >> beam.ParDo(_GroupInMemory()).with_output_types(_ByVideo)
         return super()._by_video(rows)
 
     def _spread(self, runs: Any) -> Any:
@@ -92,19 +93,9 @@ def _keyed(rows: Any) -> Any:
     return rows | "KeyRows" >> beam.Map(lambda row: (row.video_path, row)).with_output_types(_ByVideo)
 
 
-class _GroupInMemory(beam.DoFn):
-    """Groups one bundle's rows by video. On one machine that is all of them, and a shuffle would only pickle each."""
-
-    def start_bundle(self) -> None:
-        self._videos: dict[str, list[Row]] = {}
-
-    def process(self, row: Any) -> None:
-        self._videos.setdefault(row.video_path, []).append(row)
-
-    def finish_bundle(self) -> Iterator[Any]:
-        window = GlobalWindows.windowed_value(None)
-        for path in list(self._videos):
-            yield window.with_value((path, self._videos.pop(path)))
+@cache
+def _counter(name: str) -> Any:
+    return Metrics.counter("clipshard", name)
 
 
 class _WithDecoders(ThreadedFn):
@@ -121,12 +112,12 @@ class _WithDecoders(ThreadedFn):
         if isinstance(result, Run):
             return _RUNS, result
         if isinstance(result, Failure):
-            Metrics.counter("clipshard", f"failures_{result.reason}").inc()
+            _counter(f"failures_{result.reason}").inc()
             watch.advance(self._run_id, watch.Step.DECODING, result.share, failed=True)
             return _FAILURES, result
-        Metrics.counter("clipshard", "clips").inc()
-        Metrics.counter("clipshard", "clips_decoded" if result.decoded else "clips_reused").inc()
-        Metrics.counter("clipshard", "frames").inc(result.facts.frames)
+        _counter("clips").inc()
+        _counter("clips_decoded" if result.decoded else "clips_reused").inc()
+        _counter("frames").inc(result.facts.frames)
         watch.advance(self._run_id, watch.Step.DECODING, 1 / (result.segments or 1))
         return None, result
 

@@ -1,21 +1,14 @@
 """The published split's index to the records that can be reused."""
 
-import logging
 from collections.abc import Iterator
 from typing import Any
 
 import apache_beam as beam
 
-from clipshard.errors import DatasetError
-from clipshard.store import swap
-from clipshard.store.description import Description
-from clipshard.store.index import Index
 from clipshard.transforms.storage_fn import StorageFn
 from clipshard.work.job import Job
 from clipshard.work.planning import Published
-from clipshard.work.reuse import published_records
-
-log = logging.getLogger("clipshard")
+from clipshard.work.reuse import PublishedSplit
 
 
 class ReadPublished(beam.PTransform):
@@ -31,33 +24,26 @@ class ReadPublished(beam.PTransform):
 class _ListShards(StorageFn):
     def __init__(self, job: Job) -> None:
         super().__init__()
-        self._paths = job.paths
+        self._job = job
 
     def process(self, _: bytes) -> Iterator[int]:
-        if description := swap.published(self._paths):
-            try:
-                Index(self._paths, description).close()
-            except DatasetError as error:
-                log.warning("%s Every clip is decoded again.", error)
-            else:
-                yield from range(len(description.shards))
+        if split := PublishedSplit.open(self._job):
+            split.close()
+            yield from range(split.num_shards)
 
 
 class _ReadShard(StorageFn):
     def __init__(self, job: Job) -> None:
         super().__init__()
         self._job = job
-        self._open: tuple[Description, Index] | None = None
+        self._split: PublishedSplit | None = None
 
     def process(self, number: int) -> Iterator[Any]:
-        description = None if self._open else swap.published(self._job.paths)
-        # If the bundle is run again after the swap, `number` is of the shards that are gone.
-        if description and description.last_run.id != self._job.run_id:
-            self._open = description, Index(self._job.paths, description)
-        if self._open:
-            yield from published_records(self._job, *self._open, number)
+        self._split = self._split or PublishedSplit.open(self._job)
+        if self._split:
+            yield from self._split.of_shard(number)
 
     def finish_bundle(self) -> None:
-        if self._open:
-            self._open[1].close()
-            self._open = None
+        if self._split:
+            self._split.close()
+            self._split = None

@@ -1,6 +1,7 @@
 """Clips to TFRecord shards."""
 
 import os
+import pickle
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -44,10 +45,11 @@ class WriteShards(beam.io.WriteToTFRecord):
 
     def expand(self, clips: "beam.PCollection[Clip]") -> Any:
         count = self._num_shards
-        place = beam.Map(lambda clip: (shard_of(clip, count), clip))
+        # A local shuffle holds all of its values at once, and a clip is far smaller as bytes than as objects.
+        place = beam.Map(lambda clip: (shard_of(clip, count), pickle.dumps(clip)))
         # A shard that gets no clip is still written, so that the names run from first to last.
-        every = beam.FlatMap(lambda _: ((number, None) for number in range(count)))
-        by_shard = tuple[int, Any]  # Flink can't flatten collections whose coders differ.
+        every = beam.FlatMap(lambda _: ((number, b"") for number in range(count)))
+        by_shard = tuple[int, bytes]  # Flink can't flatten collections whose coders differ.
         keyed = (
             clips | "Place" >> place.with_output_types(by_shard),
             clips.pipeline | beam.Impulse() | "EveryShard" >> every.with_output_types(by_shard),
@@ -120,7 +122,7 @@ class _Write(ThreadedFn):
 
     def process(self, element: Any) -> Any:
         number, clips = element
-        yield from super().process((number, in_order(filter(None, clips), self._shuffle_seed)))
+        yield from super().process((number, in_order(map(pickle.loads, filter(None, clips)), self._shuffle_seed)))
 
 
 class _WriteInPlace(_Write):

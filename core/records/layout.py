@@ -6,7 +6,7 @@ comes from the manifest, and then the media. So a record can get a new label wit
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from clipshard.rows import Row
 
@@ -15,8 +15,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
-class ClipFacts:
+class ClipFacts(NamedTuple):
     """What decoding found out about a clip."""
 
     start_us: int

@@ -1,11 +1,9 @@
 """`_meta/SPLIT.index.parquet`: a row a record, in shard order, and a row group a shard."""
 
-import dataclasses
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate, groupby
-from typing import Any
+from typing import Any, NamedTuple, get_type_hints
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -17,8 +15,7 @@ from clipshard.store.description import Description
 from clipshard.store.paths import SplitPaths
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One record. In the file, the fields of `facts` are columns like the rest."""
 
     id: str
@@ -48,15 +45,15 @@ _TYPES: dict[Any, Any] = {
     bool: pa.bool_(),
     tuple[int, ...]: pa.list_(pa.int64()),
 }
-_OWN = [field for field in dataclasses.fields(Entry) if field.name != "facts"]
-_FACTS = dataclasses.fields(ClipFacts)
-SCHEMA = pa.schema([(field.name, _TYPES[field.type]) for field in (*_OWN, *_FACTS)])
+_OWN = Entry._fields[:-1]
+_HINTS = get_type_hints(Entry) | get_type_hints(ClipFacts)
+SCHEMA = pa.schema([(name, _TYPES[_HINTS[name]]) for name in (*_OWN, *ClipFacts._fields)])
 
 
 def to_part(entries: Sequence[Entry]) -> bytes:
     """Return one shard's entries in the form that `join_parts` takes."""
-    columns = {field.name: [getattr(entry, field.name) for entry in entries] for field in _OWN}
-    columns |= {field.name: [getattr(entry.facts, field.name) for entry in entries] for field in _FACTS}
+    columns = {name: [getattr(entry, name) for entry in entries] for name in _OWN}
+    columns |= {name: [getattr(entry.facts, name) for entry in entries] for name in ClipFacts._fields}
     return bytes(pa.RecordBatch.from_pydict(columns, SCHEMA).serialize())
 
 
@@ -70,13 +67,22 @@ def join_parts(parts: Iterable[bytes]) -> bytes:
     return bytes(sink.getvalue())
 
 
+def columns_of(table: Any, names: Iterable[str]) -> list[list[Any]]:
+    """Return some of a table's columns, with each value as an Entry has it."""
+    columns = {name: table[name].to_pylist() for name in names}
+    return [
+        [value if value is None else tuple(value) for value in values] if _HINTS[name] == tuple[int, ...] else values
+        for name, values in columns.items()
+    ]
+
+
+def to_facts(table: Any) -> Iterator[ClipFacts]:
+    return map(ClipFacts, *columns_of(table, ClipFacts._fields))
+
+
 def to_entries(table: Any) -> list[Entry]:
     """Return the rows of a table with all of the index's columns."""
-
-    def take(row: dict[str, Any], fields: Iterable[dataclasses.Field[Any]]) -> dict[str, Any]:
-        return {f.name: tuple(row[f.name]) if isinstance(row[f.name], list) else row[f.name] for f in fields}
-
-    return [Entry(**take(row, _OWN), facts=ClipFacts(**take(row, _FACTS))) for row in table.to_pylist()]
+    return list(map(Entry, *columns_of(table, _OWN), to_facts(table)))
 
 
 class Index:
@@ -115,8 +121,11 @@ class Index:
         """Return some columns of all records as an Arrow table."""
         return self._read(range(self._groups[-1]), columns)
 
+    def shard_table(self, number: int) -> Any:
+        return self._read([self._groups[number]], None) if self._counts[number] else SCHEMA.empty_table()
+
     def of_shard(self, number: int) -> list[Entry]:
-        return to_entries(self._read([self._groups[number]], None)) if self._counts[number] else []
+        return to_entries(self.shard_table(number))
 
     def at(self, positions: Sequence[int]) -> list[Entry]:
         """Return the entries at these places of the whole split. Only their row groups are read."""

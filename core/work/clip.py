@@ -1,7 +1,8 @@
 """The small values that travel through the graph. Frames and sound stay in storage."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from clipshard import storage
 from clipshard.errors import DatasetError, StorageError, UsageError, VideoError
@@ -47,8 +48,7 @@ class Run:
     requests: tuple[Request, ...]
 
 
-@dataclass(frozen=True)
-class StagedMedia:
+class StagedMedia(NamedTuple):
     """A clip's media in a file of the work folder."""
 
     path: str
@@ -67,8 +67,7 @@ class StagedMedia:
         return media
 
 
-@dataclass(frozen=True)
-class PublishedMedia:
+class PublishedMedia(NamedTuple):
     """A clip's media at the end of a published record."""
 
     path: str
@@ -86,7 +85,7 @@ class PublishedMedia:
             raise StorageError(f"{self.path}: {error} Remove that shard and run the same command again.") from None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Clip:
     """A row, or a segment of one, whose frames and sound are ready."""
 
@@ -101,6 +100,13 @@ class Clip:
     """Whether this build decoded it."""
     vanished: bool = False
 
+    def __reduce__(self) -> tuple[Callable[..., "Clip"], tuple[object, ...]]:
+        # A runner pickles each clip on its own, and the names of its classes and fields would be half of that.
+        return _unpickle, (
+            self.row, self.segment, self.segments, tuple(self.facts), self.layout, self.source_version,
+            isinstance(self.media, StagedMedia), tuple(self.media), self.decoded, self.vanished,
+        )  # fmt: skip
+
     @property
     def id(self) -> str:
         return _clip_id(self.row, self.segment, self.segments)
@@ -113,3 +119,9 @@ class Clip:
     def record(self) -> bytes:
         """Return the serialized SequenceExample."""
         return self.head() + self.media.load()
+
+
+def _unpickle(*values: Any) -> Clip:
+    row, segment, segments, facts, layout, version, is_staged, place, decoded, vanished = values
+    media = StagedMedia._make(place) if is_staged else PublishedMedia._make(place)
+    return Clip(row, segment, segments, ClipFacts._make(facts), layout, version, media, decoded, vanished)

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from clipshard.errors import Reason, VideoError
 from clipshard.links.address import is_link
@@ -26,8 +26,7 @@ _SLIVER_US = 1000
 _GONE = (Reason.MISSING, Reason.UNREADABLE, Reason.DOWNLOAD_FAILED)
 
 
-@dataclass(frozen=True)
-class Published:
+class Published(NamedTuple):
     """A record of the split as it stands."""
 
     source: str

@@ -4,7 +4,6 @@ The file's name is a hash of all that decides its bytes, so finished work is fou
 two workers that stage one clip write the same media.
 """
 
-import dataclasses
 import json
 from dataclasses import dataclass
 
@@ -33,7 +32,7 @@ def staged_path(folder: str, fingerprint: str, version: str, request: Request) -
 
 def stage(path: str, facts: ClipFacts, media: bytes, run_id: str) -> Staged:
     checksum = tfrecord.checksum(media)
-    header = json.dumps([dataclasses.asdict(facts), len(media), checksum, run_id]).encode()
+    header = json.dumps([facts._asdict(), len(media), checksum, run_id]).encode()
     storage.write(path, b"".join([len(header).to_bytes(4), header, media]))
     return Staged(facts, StagedMedia(path, 4 + len(header), len(media), checksum), run_id)
 

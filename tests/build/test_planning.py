@@ -5,9 +5,10 @@ import pickle
 
 import pytest
 
+from clipshard.records.layout import ClipFacts
 from clipshard.rows import Row
 from clipshard.transforms import extract_clips, read_manifest
-from clipshard.work.clip import Request
+from clipshard.work.clip import Clip, PublishedMedia, Request, StagedMedia
 from clipshard.work.locate import under
 from clipshard.work.planning import neighbours
 
@@ -40,7 +41,7 @@ def test_a_videos_rows_are_planned_together_wherever_they_stand(project, monkeyp
 
     monkeypatch.setattr(extract_clips, "plan_video", note)
     rows = [{"id": f"r{n}", "video_path": f"v{n % 3}.mp4", "start": n / 10} for n in range(7)]
-    for decoded in (7, 0):  # A first build groups in memory, and a later one in a shuffle.
+    for decoded in (7, 0):
         planned.clear()
         assert project.build(rows)["last_run"]["decoded"] == decoded
         assert sorted(map(sorted, planned)) == [["r0", "r3", "r6"], ["r1", "r4"], ["r2", "r5"]]
@@ -74,3 +75,11 @@ def test_a_pickled_or_placed_row_keeps_each_field_in_its_place():
     row = Row(**{field.name: field.name for field in reversed(dataclasses.fields(Row))})
     assert pickle.loads(pickle.dumps(row)) == row
     assert row.placed("there", (1,), 2) == dataclasses.replace(row, location="there", label_numbers=(1,), position=2)
+
+
+@pytest.mark.parametrize("kind", [StagedMedia, PublishedMedia])
+def test_a_pickled_clip_keeps_each_field_in_its_place(kind):
+    names = {field.name: field.name for field in dataclasses.fields(Clip)}
+    clip = Clip(**names | {"facts": ClipFacts(*ClipFacts._fields), "media": kind(*kind._fields)})
+    copy = pickle.loads(pickle.dumps(clip))
+    assert (copy, type(copy.facts), type(copy.media)) == (clip, ClipFacts, kind)
