@@ -29,7 +29,8 @@ bench: bench-install
 	.venv-bench/bin/python benchmarks/speed.py $(or $(FOOTAGE),$(error Name some footage: make bench FOOTAGE=my/videos)) $(ARGS)
 
 bench-scale: bench-install
-	.venv-bench/bin/python benchmarks/scale.py $(FOOTAGE)
+	$(if $(FOOTAGE),.venv-bench/bin/python benchmarks/memory.py $(FOOTAGE))
+	.venv-bench/bin/python benchmarks/planning.py
 
 # A plain install, as a user has it, beside the rivals.
 bench-install: | .venv/bin/uv
