@@ -101,7 +101,7 @@ class Clip:
     vanished: bool = False
 
     def __reduce__(self) -> tuple[Callable[..., "Clip"], tuple[object, ...]]:
-        # A runner pickles each clip on its own, and the names of its classes and fields would be half of that.
+        # A runner pickles each clip on its own, which the default way takes twice as long to do.
         return _unpickle, (
             self.row, self.segment, self.segments, tuple(self.facts), self.layout, self.source_version,
             isinstance(self.media, StagedMedia), tuple(self.media), self.decoded, self.vanished,
