@@ -146,8 +146,7 @@ def _segments(uncut: list[Request], location: str, settings: Settings, pool: Poo
 
 def neighbours(requests: Sequence[Request], workers: int) -> Iterator[list[Request]]:
     """Group clips that lie close together, in even runs, so that even one video keeps every worker busy."""
-    if len(requests) <= 1:
-        yield from [list(requests)] if requests else []
+    if not requests:
         return
     ordered = sorted(requests, key=lambda request: request.start_us)
     spread = ordered[-1].start_us - ordered[0].start_us + 1

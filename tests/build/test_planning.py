@@ -20,6 +20,7 @@ def runs(spans, workers=2):
 
 def test_close_clips_share_a_run_and_far_ones_do_not():
     assert runs([(3, 6), (0, 4), (500, 503), (5, 8)]) == [[0, 3, 5], [500]]
+    assert (runs([(7, 900)]), runs([])) == ([[7]], [])
 
 
 def test_a_long_video_gives_every_worker_an_even_share():
