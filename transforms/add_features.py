@@ -51,7 +51,7 @@ class _Compute(ClipFn):
         return decoder_count(self.workspace.settings)
 
     def outcomes(self, element: Clip) -> Iterable[Clip | Failure]:
-        return [add_features(element, self.workspace)]
+        return [add_features(element, self.workspace, self.pool)]
 
 
 class _CompareShapes(beam.DoFn):

@@ -8,6 +8,7 @@ from typing import Any
 from apache_beam.metrics import Metrics
 
 from clipshard.dataset.failures import Failure
+from clipshard.decoder_pool.pool import Pool
 from clipshard.plan.clip import Clip
 from clipshard.plan.job import Job
 from clipshard.plan.workspace import Workspace
@@ -31,6 +32,10 @@ class ClipFn(ThreadedFn):
 
     def outcomes(self, element: Any) -> Iterable[Clip | Failure]:
         raise NotImplementedError
+
+    def setup(self) -> None:
+        super().setup()
+        self.pool = self.resources.enter_context(Pool.shared(self.workspace.run_id, self.workspace.settings))
 
     def start_bundle(self) -> None:
         super().start_bundle()

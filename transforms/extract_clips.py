@@ -96,7 +96,8 @@ class _Plan(ThreadedFn):
         return max(REQUESTS, decoder_count(self._workspace.settings), self._workspace.settings.max_downloads)
 
     def is_quick(self, element: ListedVideo) -> bool:
-        return not self._workspace.settings.cuts_rows and not storage.scheme(element.location)
+        settings = self._workspace.settings
+        return not (settings.cuts_rows or settings.subtitles or storage.scheme(element.location))
 
     def work(self, element: ListedVideo) -> Iterable[Any]:
         return plan_video(element, self._workspace, self._pool)
@@ -106,9 +107,7 @@ class _Decode(ClipFn):
     def setup(self) -> None:
         super().setup()
         settings = self.workspace.settings
-        self._extractor = Extractor(
-            self.workspace, self.resources.enter_context(Pool.shared(self.workspace.run_id, settings))
-        )
+        self._extractor = Extractor(self.workspace, self.pool)
         # With spare threads the next batch is looked for among the staged ones before a process is free.
         self._for_files = 2 * decoder_count(settings)
         self._done, self._failed, self._told = 0.0, 0, 0.0

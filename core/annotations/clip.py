@@ -1,19 +1,20 @@
 """Cuts a row's annotations to one of its clips."""
 
 import dataclasses
+import math
 from collections.abc import Iterator
 from typing import TypeVar
 
 from clipshard.annotations.geometry import on_stored_picture
 from clipshard.notes import Note
 from clipshard.records.facts import ClipFacts
-from clipshard.rows import Row, Segment, Subtitle
+from clipshard.rows import Box, Row, Segment, Subtitle
 
 _Timed = TypeVar("_Timed", Segment, Subtitle)
 
 
 def within(row: Row, facts: ClipFacts) -> Row:
-    """Return the row as one clip has it. Pass the manifest's row, and never an earlier result.
+    """Return the row as one clip has it. Pass the manifest's row or a piece of it, and never an earlier result.
 
     Segments and subtitles are cut to the clip, and keep the source's times. Boxes are moved onto the stored picture.
     The clip has the row's own labels, and then those of the segments and boxes that are left.
@@ -21,8 +22,8 @@ def within(row: Row, facts: ClipFacts) -> Row:
     if not (row.segments or row.boxes or row.subtitles):
         return row
     segments = _cut(row.segments, facts)
-    shown = (box for box in row.boxes if box.time_us is None or facts.start_us <= box.time_us < facts.end_us)
-    boxes = tuple(filter(None, (on_stored_picture(box, facts) for box in shown))) if facts.frames else ()
+    # Boxes that `frame_transform` was given are not stored, since nothing says where it moved the picture.
+    boxes = boxes_between(row, facts.start_us, facts.end_us) if facts.transform_inputs else boxes_on_frames(row, facts)
     found = {segment.label: segment.label_number for segment in segments} | {b.label: b.label_number for b in boxes}
     added = [label for label in found if label and label not in row.labels]
     return dataclasses.replace(
@@ -30,9 +31,19 @@ def within(row: Row, facts: ClipFacts) -> Row:
         labels=(*row.labels, *added),
         label_numbers=(*row.label_numbers, *(found[label] for label in added)),
         segments=segments,
-        boxes=boxes,
+        boxes=() if facts.transform_inputs else boxes,
         subtitles=_cut(row.subtitles, facts),
     )
+
+
+def boxes_between(row: Row, start_us: int, end_us: int | None) -> tuple[Box, ...]:
+    end = math.inf if end_us is None else end_us
+    return tuple(box for box in row.boxes if box.time_us is None or start_us <= box.time_us < end)
+
+
+def boxes_on_frames(row: Row, facts: ClipFacts) -> tuple[Box, ...]:
+    shown = boxes_between(row, facts.start_us, facts.end_us) if facts.frames else ()
+    return tuple(filter(None, (on_stored_picture(box, facts) for box in shown)))
 
 
 def notes_of(row: Row, facts: ClipFacts, is_first_piece: bool, *, is_last_piece: bool) -> Iterator[Note]:

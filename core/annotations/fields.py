@@ -2,14 +2,14 @@
 
 from clipshard.records import keys
 from clipshard.records.fields import Field
-from clipshard.settings.manifest import ManifestSettings
+from clipshard.settings import Settings
 
 SEGMENTS = Field("segments", keys.SEGMENT_START, "object", (None,), "clip", codec="segments")
 BOXES = Field("boxes", keys.BOX_TOP, "object", (None,), "clip", codec="boxes")
 SUBTITLES = Field("subtitles", keys.SUBTITLE_TEXT, "object", (None,), "clip", codec="subtitles")
 
 
-def declared_fields(settings: ManifestSettings) -> list[Field]:
+def declared_fields(settings: Settings) -> list[Field]:
     """Return the fields of the head. `settings.list_columns` must be those that `read_manifest` found.
 
     Captions are not among them, because any record can have several: `Contents.captions` reads those.
@@ -21,7 +21,7 @@ def declared_fields(settings: ManifestSettings) -> list[Field]:
     ]
     if settings.span_columns and settings.spans_as == "segments":
         fields.append(SEGMENTS)
-    if settings.box_columns:
+    if settings.box_columns and not settings.frame_transform:  # They can't follow what that does to the picture.
         fields.append(BOXES)
     if settings.subtitles:
         fields.append(SUBTITLES)

@@ -8,21 +8,15 @@ from typing import Any
 
 import av
 
+from clipshard import heartbeat
+from clipshard.annotations.subtitles import BadSubtitles, NoSubtitles
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.containers.languages import language_code
 from clipshard.media.containers.source import open_container
 from clipshard.rows import MICROSECONDS, Subtitle
 
-_TIMING_LIKE = re.compile(r"^[ \t]*-?\d+:\d.*[-\u2013\u2014] ?>.*|^.*-->.*\d:\d.*", re.MULTILINE)
+_TIMING_LIKE = re.compile(r"^[ \t]*-?\d+:\d(?>.*?[-\u2013\u2014] ?>).*|^(?>.*?-->)(?>.*?\d:\d).*", re.MULTILINE)
 _TIMES = {"srt": r"(\d{1,4}):(\d\d?):(\d\d?)[,.](\d{3})", "webvtt": r"(?:(\d{1,4}):)?(\d\d):(\d\d)\.(\d{3})"}
-
-
-class BadSubtitles(ValueError):
-    """The message lacks the file's name."""
-
-
-class NoSubtitles(BadSubtitles):
-    """There is no such file or track."""
 
 
 def read_subtitle_text(text: str) -> tuple[Subtitle, ...]:
@@ -104,6 +98,7 @@ def _chosen(streams: list[Any], track: str | None) -> Any:
 
 def _decoded(container: Any, stream: Any, zero: Fraction) -> Iterator[Subtitle]:
     for packet in container.demux(stream):
+        heartbeat.beat()
         if packet.pts is None:
             continue
         start = packet.pts * packet.time_base - zero

@@ -91,6 +91,7 @@ LATER_COLUMNS: dict[str, tuple[Any, object]] = {
     "revision": (pa.int64(), 1),
     "parts": (_PARTS, []),
     "dropped_by": (pa.string(), None),
+    "transform_inputs": (pa.string(), ""),
 }
 """The columns that older datasets lack, each with its type and the value that those datasets get."""
 

@@ -8,6 +8,7 @@ class Say(Enum):
 
     WORKING = auto()
     WAITING_FOR_STORAGE = auto()
+    CALLING = auto()
     RESULT = auto()
     DONE = auto()
     ERROR = auto()

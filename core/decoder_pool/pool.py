@@ -21,14 +21,16 @@ class Pool:
     _shared: ClassVar[dict[str, "Pool"]] = {}
     _shared_lock = threading.Lock()
 
-    def __init__(self, settings: Settings, alone: bool = False) -> None:
-        self._settings, self._alone = settings, alone
+    def __init__(self, settings: Settings, alone: bool = False, decodes: bool = True) -> None:
+        self._settings, self._alone, self._decodes = settings, alone, decodes
         self._size = decoder_count(settings)
         self._turns = threading.Semaphore(self._size)
         self._lock = threading.Lock()
         self._idle: list[DecoderProcess] = []
         self._busy: set[DecoderProcess] = set()
         self._users, self._closed = 0, False
+        self.functions = Pool(settings, alone=True, decodes=False) if decodes else self
+        """Runs `python` features. They have processes of their own, so that not every decoder loads their models."""
 
     @classmethod
     @contextmanager
@@ -77,7 +79,7 @@ class Pool:
             self._check_open()
             while self._idle and not self._idle[-1].is_alive:
                 self._idle.pop().close()
-            process = self._idle.pop() if self._idle else DecoderProcess(self._settings)
+            process = self._idle.pop() if self._idle else DecoderProcess(self._settings, self._decodes)
             self._busy.add(process)
             return process
 
@@ -99,6 +101,8 @@ class Pool:
 
     def close(self) -> None:
         """Kill every process. Tasks under way raise BuildError, so no video is blamed."""
+        if self._decodes:
+            self.functions.close()
         with self._lock:
             self._closed = True
             for process in self._busy:

@@ -13,6 +13,8 @@ from typing import Any
 from clipshard import storage
 from clipshard.decoder_pool.messages import Say
 from clipshard.errors import BuildError, Reason, StorageError, VideoError
+from clipshard.functions import ENVIRONMENT
+from clipshard.heartbeat import FunctionCall
 from clipshard.settings import Settings
 
 _STARTUP_SECONDS = 300
@@ -27,13 +29,22 @@ _ENVIRONMENT = {
 }
 
 
+class FunctionStopped(Exception):
+    """A function of the user's hung, or ended its process. The message says which, and names it."""
+
+    def __init__(self, call: FunctionCall, fault: str) -> None:
+        super().__init__(f"{call.name} {fault}.")
+        self.clip = call.clip
+
+
 class DecoderProcess:
     """One thread at a time may run tasks on it. Any thread may kill it."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, decodes: bool = True) -> None:
+        """A process that runs only `python` features has no limit on its memory or threads, and may print."""
         self._timeout = float(settings.decoder_timeout)
         self._ready = False
-        self._log = None if settings.verbose else tempfile.TemporaryFile()  # noqa: SIM115
+        self._log = None if settings.verbose or not decodes else tempfile.TemporaryFile()  # noqa: SIM115
         self._connection, theirs = Pipe()
         with theirs:
             # -P keeps the user's own modules out. In a session of its own, it hears no Ctrl-C that is meant for us.
@@ -43,17 +54,18 @@ class DecoderProcess:
                 stdout=self._log,
                 stderr=self._log,
                 pass_fds=[theirs.fileno()],
-                env=_ENVIRONMENT | dict(os.environ),
+                env=ENVIRONMENT | (_ENVIRONMENT if decodes else {}) | dict(os.environ),
                 start_new_session=True,
             )
-        self._connection.send((settings, storage.options(), sys.path))
+        self._connection.send((settings, storage.options(), sys.path, decodes))
 
     @property
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
     def run(self, task: object) -> Iterator[Any]:
-        """Yield a task's results. A crash or a hang raises VideoError."""
+        """Yield a task's results. A crash or a hang raises VideoError, or FunctionStopped if it is a function's."""
+        call: FunctionCall | None = None
         try:
             if not self._ready:
                 if not self._connection.poll(_STARTUP_SECONDS):
@@ -63,14 +75,24 @@ class DecoderProcess:
             self._connection.send(task)
             said = Say.WORKING
             while said is not Say.DONE:
-                self._await_word(waiting_for_storage=said is Say.WAITING_FOR_STORAGE)
+                if call:
+                    self._await_return(call)
+                else:
+                    self._await_word(waiting_for_storage=said is Say.WAITING_FOR_STORAGE)
                 said, value = self._connection.recv()
+                if said is Say.CALLING:
+                    call = value
                 if said is Say.ERROR:
                     raise value
                 if said is Say.RESULT:
                     yield value
         except (EOFError, OSError):
-            raise self._death() from None
+            raise self._death(call) from None
+
+    def _await_return(self, call: FunctionCall) -> None:
+        if not self._connection.poll(seconds := self._timeout * call.timeouts):
+            self.kill()
+            raise FunctionStopped(call, f"had not returned after {seconds:g} s (see decoder_timeout)")
 
     def _await_word(self, waiting_for_storage: bool) -> None:
         if self._connection.poll(self._timeout):
@@ -88,14 +110,16 @@ class DecoderProcess:
         flags = os.WSTOPPED | os.WNOHANG | os.WNOWAIT
         return hasattr(os, "waitid") and os.waitid(os.P_PID, self._process.pid, flags) is not None
 
-    def _death(self) -> Exception:
+    def _death(self, call: FunctionCall | None) -> Exception:
         with suppress(subprocess.TimeoutExpired):
             self._process.wait(5)
         self.kill()
         code = self._process.returncode
+        how = (signal.strsignal(-code) or f"signal {-code}") if code < 0 else f"exit status {code}"
+        if call:
+            return FunctionStopped(call, f"ended its process ({how})")
         if code == -signal.SIGKILL:
             return VideoError(Reason.CRASHED, "the decoder process was killed, perhaps for lack of memory.")
-        how = (signal.strsignal(-code) or f"signal {-code}") if code < 0 else f"exit status {code}"
         if self._ready:
             return VideoError(Reason.CRASHED, f"the decoder process crashed ({how}).")
         log = os.pread(self._log.fileno(), 8000, 0).decode(errors="replace") if self._log else ""

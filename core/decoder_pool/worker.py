@@ -28,11 +28,11 @@ def _follow(parent: int) -> None:
     os.killpg(0, signal.SIGKILL)
 
 
-def _set_up(settings: Settings) -> None:
-    for module in ("clipshard.producers", "clipshard.extract.tasks"):
+def _set_up(settings: Settings, decodes: bool) -> None:
+    for module in ("clipshard.producers", "clipshard.extract.tasks") if decodes else ():
         importlib.import_module(module)  # Now, while the parent is busy importing Beam.
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    if sys.platform == "linux":
+    if sys.platform == "linux" and decodes:
         limit, most = settings.decoder_memory_mb * 10**6, resource.getrlimit(resource.RLIMIT_DATA)[1]
         resource.setrlimit(resource.RLIMIT_DATA, (limit if most < 0 else min(limit, most), most))
     if settings.verbose:
@@ -58,12 +58,15 @@ def _blame(error: Exception, settings: Settings) -> ClipshardError:
 def main(descriptor: int, parent: int) -> None:
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     connection = Connection(descriptor)
-    settings, storage_options, parents_path = connection.recv()
+    settings, storage_options, parents_path, decodes = connection.recv()
     storage.configure(storage_options)
-    _set_up(settings)
-    # A frame_transform may lie beside the user's script. Those folders come last, so that they hide no library.
+    _set_up(settings, decodes)
+    # A function may lie beside the user's script. Those folders come last, so that they hide no library.
     sys.path += [folder for folder in parents_path if folder not in sys.path]
-    heartbeat.listen(lambda waiting: connection.send((Say.WAITING_FOR_STORAGE if waiting else Say.WORKING, None)))
+    heartbeat.listen(
+        lambda waiting: connection.send((Say.WAITING_FOR_STORAGE if waiting else Say.WORKING, None)),
+        lambda call: connection.send((Say.CALLING, call)),
+    )
     connection.send((Say.DONE, None))
     while True:
         try:
@@ -78,7 +81,8 @@ def main(descriptor: int, parent: int) -> None:
         else:
             connection.send((Say.DONE, None))
         # PyAV's containers and frames hold cycles, and the collector can't see the megabytes behind them.
-        gc.collect()
+        if decodes:
+            gc.collect()
 
 
 if __name__ == "__main__":

@@ -4,10 +4,12 @@ import dataclasses
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
+from typing import Any
 
-from clipshard.annotations.fields import declared_fields
+from clipshard.annotations.fields import BOXES, declared_fields
 from clipshard.dataset.failures import Failure
 from clipshard.dataset.labels import may_have_several
+from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import BuildError, Reason, VideoError
 from clipshard.extract.feature_values import PartFacts, compute_part
 from clipshard.extract.staging import find_staged, stage, staged_path
@@ -15,18 +17,19 @@ from clipshard.features.base import ClipView
 from clipshard.plan.blobs import Blob, StagedBlob, load_all
 from clipshard.plan.clip import Clip, Part
 from clipshard.plan.feature_plan import PlannedFeature, current_parts
+from clipshard.plan.probe import run_whole
 from clipshard.plan.recipe import Recipe
 from clipshard.plan.workspace import Workspace
 from clipshard.records.formats.base import Image, Sound
 from clipshard.records.record_format import Contents
 
 
-def add_features(clip: Clip, workspace: Workspace) -> Clip | Failure:
+def add_features(clip: Clip, workspace: Workspace, pool: Pool) -> Clip | Failure:
     """Return the clip with a current part for each of the build's features, or the reason why it can't have one."""
     try:
         clip = with_staged_parts(clip, workspace)
         if lacking := _lacking(clip, workspace):
-            view = _view(clip, workspace.recipe)
+            view = _view(clip, workspace.recipe, pool)
             clip = _with_parts(clip, [_computed(planned, clip, view, workspace) for planned in lacking])
         if any(part.computed for part in clip.parts):
             _check_size(clip, workspace.settings.max_record_mb)
@@ -44,7 +47,8 @@ def with_staged_parts(clip: Clip, workspace: Workspace) -> Clip:
     for planned in _lacking(clip, workspace):
         if found := find_staged(_path(planned, clip, workspace)):
             about, blob = found
-            staged.append(_part(planned, clip, PartFacts.from_dict(about), blob, about["run_id"] == workspace.run_id))
+            if (is_ours := about["run_id"] == workspace.run_id) or not workspace.recipe.is_forced(planned):
+                staged.append(_part(planned, clip, PartFacts.from_dict(about), blob, is_ours))
     return _with_parts(clip, staged)
 
 
@@ -113,8 +117,8 @@ def _check_size(clip: Clip, most_megabytes: int) -> None:
         )
 
 
-def _view(clip: Clip, recipe: Recipe) -> ClipView:
-    # A clip keeps the facts of frames that were decoded for a feature which has been removed since.
+def _view(clip: Clip, recipe: Recipe, pool: Pool) -> ClipView:
+    # In a pipeline of the user's, the clip may have frames that this step's settings would not decode.
     facts = clip.facts if recipe.decodes_frames else dataclasses.replace(clip.facts, frames=0)
 
     @cache
@@ -133,6 +137,11 @@ def _view(clip: Clip, recipe: Recipe) -> ClipView:
             return None
         return stored().sound() if clip.format.stores_sound else clip.unstored.sound() if clip.unstored else None
 
+    def run(task: object) -> Any:
+        (result,) = run_whole(pool.functions, task)
+        return result
+
+    fields = declared_fields(recipe.settings)
     return ClipView(
         id=clip.id,
         row=clip.own_row(),
@@ -140,5 +149,7 @@ def _view(clip: Clip, recipe: Recipe) -> ClipView:
         times_us=(facts.times_us() or stored().timestamps()) if facts.frames else [],
         frames=frames,
         sound=sound,
-        has_label_lists=may_have_several(vars(recipe.settings), declared_fields(recipe.settings)),
+        run=run,
+        has_boxes=BOXES in fields,
+        has_label_lists=may_have_several(vars(recipe.settings), fields),
     )

@@ -11,8 +11,10 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from itertools import islice
 
 from clipshard import storage
+from clipshard.dataset import swap
 from clipshard.dataset.failures import Failure
 from clipshard.dataset.labels import number_labels
 from clipshard.decoder_pool.cores import decoder_count
@@ -20,21 +22,22 @@ from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import Reason, VideoError
 from clipshard.extract.deriving import add_features
 from clipshard.extract.extraction import Extractor
+from clipshard.plan.annotating import clips_of
+from clipshard.plan.blobs import PublishedBlob
 from clipshard.plan.clip import Clip
-from clipshard.plan.feature_plan import current_parts
 from clipshard.plan.job import CheckedJob, Job
 from clipshard.plan.listing import ready_rows
 from clipshard.plan.locate import find
-from clipshard.plan.planning import ListedVideo, Planned, listed_videos, plan_video
+from clipshard.plan.planning import ListedVideo, Planned, are_current, listed_videos, plan_video, reuse, without_video
 from clipshard.plan.probe import FindEnd
 from clipshard.plan.requests import Batch
 from clipshard.plan.reuse import Published, PublishedSplit
 from clipshard.plan.workspace import Workspace
 from clipshard.records import tfrecord
 from clipshard.rows import Row
-from clipshard.settings import MEDIA_REVISION
 
 _PROBES, _FEWEST_PROBES, _PATIENCE_SECONDS = 24, 4, 30
+_JUDGED_TOGETHER = 1000
 _NEIGHBOURS = 4
 """Clips of one video share their decoding, so this many rows, or segments of a row, are timed together."""
 
@@ -56,6 +59,28 @@ class Estimate:
     workers: int
     reused_rows: int
     """Rows whose published records need no work. They count towards `records` and `size`, and take no time."""
+    published: "PublishedRows"
+
+
+@dataclass
+class PublishedRows:
+    """What becomes of the records of the rows that need no decoding."""
+
+    total: int
+    """All records of the split."""
+    kept: int = 0
+    size: int = 0
+    dropped: int = 0
+    lost: set[str] = field(default_factory=set)
+    """The videos that are gone, and of which a record or a feature would go for good."""
+
+    def add(self, clip: Clip, rule: str | None) -> None:
+        if clip.lost_parts or (rule and clip.vanished):
+            self.lost.add(clip.row.video_path)
+        if rule:
+            self.dropped += 1
+        elif isinstance(clip.media, PublishedBlob):
+            self.kept, self.size = self.kept + 1, self.size + clip.media.record.length
 
 
 @dataclass
@@ -96,32 +121,44 @@ def _videos(rows: Sequence[Row], job: Job) -> Iterator[ListedVideo]:
     return (video for listed in items.values() for video in listed_videos(listed))
 
 
-def _is_done(row: Row, video: ListedVideo, job: Job) -> bool:
-    """Tell whether a row's records need no work. A remote video is taken to be unchanged, since asking takes long."""
-    recipe, records = job.workspace.recipe, video.records_of(row)
-    if not records or len(records) < records[0].entry.segments:
-        return False
-    entry, clips = records[0].entry, (record.clip(row, recipe) for record in records if record.shard_path)
-    if any(len(current_parts(clip, recipe.features)) < len(recipe.features) for clip in clips):
-        return False
-    with suppress(VideoError):  # A video that is gone keeps its records.
-        version = entry.source_version if storage.scheme(row.location) else find(row.location, job.settings)[1]
-        return (version, MEDIA_REVISION) == (entry.source_version, entry.revision)
-    return True
+def _clips_if_done(row: Row, video: ListedVideo, job: Job) -> list[Clip] | None:
+    """Return a row's clips if they need no work. A remote video is taken to be unchanged, since asking takes long."""
+    recipe = job.workspace.recipe
+    if not (records := clips_of(row, video.records_of(row), recipe)):
+        return None
+    try:
+        version = records[0].source_version if storage.scheme(row.location) else find(row.location, job.settings)[1]
+    except VideoError as error:
+        outcomes = list(without_video(row, records, error, recipe))
+        clips = [each for each in outcomes if isinstance(each, Clip)]
+        is_whole = len(clips) == len(outcomes)
+    else:
+        clips, left = reuse(row, records, recipe)
+        is_whole = are_current(records, version, recipe) and left is None
+    has_features = all(clip.dropped_by or len(clip.parts) == len(recipe.features) for clip in clips)
+    return clips if is_whole and has_features else None
 
 
-def _sorted_out(rows: Sequence[Row], job: Job) -> tuple[list[ListedVideo], list[int]]:
-    """Return the rows that are left to do, in groups of neighbours, and the sizes of the records that stay."""
-    groups, sizes = [], []
-    for video in _videos(rows, job):
-        left = []
-        for row in sorted(video.rows, key=lambda row: row.start_us):
-            if _is_done(row, video, job):
-                sizes += [record.entry.length for record in video.records_of(row) if record.shard_path]
-            else:
-                left.append(row)
-        groups += [dataclasses.replace(video, rows=left[k : k + _NEIGHBOURS]) for k in range(0, len(left), _NEIGHBOURS)]
-    return groups, sizes
+def _sorted_out(rows: Sequence[Row], job: Job) -> tuple[list[ListedVideo], PublishedRows]:
+    """Return the rows that are left to do, in groups of neighbours, and what the others come to."""
+    groups: list[ListedVideo] = []
+
+    def published() -> Iterator[Clip]:
+        for video in _videos(rows, job):
+            left = []
+            for row in sorted(video.rows, key=lambda row: row.start_us):
+                if (clips := _clips_if_done(row, video, job)) is None:
+                    left.append(row)
+                yield from (clip for clip in clips or () if not clip.dropped_by)
+            starts = range(0, len(left), _NEIGHBOURS)
+            groups.extend(dataclasses.replace(video, rows=left[k : k + _NEIGHBOURS]) for k in starts)
+
+    earlier = swap.published(job.paths)
+    found, clips = PublishedRows(earlier.num_examples if earlier else 0), published()
+    while some := list(islice(clips, _JUDGED_TOGETHER)):
+        for clip, rule in zip(some, job.workspace.recipe.rules.verdicts(some), strict=True):
+            found.add(clip, rule)
+    return groups, found
 
 
 def _spread(groups: list[ListedVideo]) -> list[ListedVideo]:
@@ -151,7 +188,7 @@ def _thinned(batches: list[Batch]) -> Iterator[tuple[Planned, float]]:
 
 def _outcomes(work: Planned, workspace: Workspace, pool: Pool) -> Iterator[Clip | Failure]:
     for each in [work] if isinstance(work, Clip | Failure) else Extractor(workspace, pool).extract(work):
-        found = add_features(each, workspace) if isinstance(each, Clip) and not each.dropped_by else each
+        found = add_features(each, workspace, pool) if isinstance(each, Clip) and not each.dropped_by else each
         if isinstance(found, Clip) and not found.dropped_by:
             found = dataclasses.replace(found, dropped_by=workspace.recipe.rules.verdicts([found])[0])
         yield found
@@ -206,7 +243,7 @@ def estimate(checked: CheckedJob) -> Estimate:
     labels = checked.label_map or number_labels(checked.label_names, {})
     rows = list(ready_rows(checked.rows, settings, settings.video_root_path or "", labels))
     bad = [row for row in rows if row.problem is not None]
-    groups, sizes = _sorted_out([row for row in rows if row.problem is None], checked.job)
+    groups, published = _sorted_out([row for row in rows if row.problem is None], checked.job)
     left = sum(len(group.rows) for group in groups)
     probes = _probes(_spread(groups), checked)
     tried = sum(probe.rows for probe in probes)
@@ -224,8 +261,8 @@ def estimate(checked: CheckedJob) -> Estimate:
         rows=len(rows),
         tried_rows=tried,
         decoded_clips=sum(probe.decoded for probe in probes),
-        records=len(sizes) + scale * sum(probe.records for probe in probes),
-        size=sum(sizes) + scale * size,
+        records=published.kept + scale * sum(probe.records for probe in probes),
+        size=published.size + scale * size,
         size_error=error,
         failed_rows=dict(failed),
         examples=examples,
@@ -233,4 +270,5 @@ def estimate(checked: CheckedJob) -> Estimate:
         writing_seconds=scale * sum(probe.writing_seconds for probe in probes),
         workers=decoder_count(settings),
         reused_rows=len(rows) - len(bad) - left,
+        published=published,
     )

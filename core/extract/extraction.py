@@ -3,22 +3,25 @@
 import dataclasses
 import os
 import tempfile
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
 
 from clipshard import storage
+from clipshard.annotations.item import transform_inputs
 from clipshard.dataset.failures import Failure
 from clipshard.decoder_pool.cores import decoder_count
 from clipshard.decoder_pool.pool import Pool
+from clipshard.decoder_pool.process import FunctionStopped
 from clipshard.errors import Reason, VideoError
-from clipshard.extract.deriving import with_staged_parts
+from clipshard.extract.deriving import add_features, with_staged_parts
 from clipshard.extract.staging import StagedClip, find_staged_clip, staged_path
 from clipshard.extract.tasks import StageClips
 from clipshard.links import download
 from clipshard.links.address import is_link
+from clipshard.media.sampling import Span
 from clipshard.plan.clip import Clip
 from clipshard.plan.cutting import into_batches
 from clipshard.plan.planning import without_video
@@ -73,7 +76,7 @@ class Extractor:
                 planned = list(into_batches(dataclasses.replace(video, location=location), self.workspace, self.pool))
                 batches = [each for each in planned if isinstance(each, Batch)]
                 with ThreadPoolExecutor(decoder_count(settings)) as threads:
-                    decoded = [outcome for found in threads.map(self._batch, batches) for outcome in found]
+                    decoded = [outcome for found in threads.map(self._with_features, batches) for outcome in found]
         except VideoError as error:
             return [failure for left in video.rows for failure in left.failures(error, video.version)]
         return [*(each for each in planned if not isinstance(each, Batch)), *decoded]
@@ -84,16 +87,34 @@ class Extractor:
             outcomes += [self._find(r, each.version) for r in each.requests] if isinstance(each, Batch) else [each]
         return None if None in outcomes else list(filter(None, outcomes))
 
+    def _with_features(self, batch: Batch) -> list[Outcome]:
+        """Uncompressed frames must not wait on the disk until all of a long video is decoded."""
+        return [
+            add_features(each, self.workspace, self.pool) if isinstance(each, Clip) and each.unstored else each
+            for each in self._batch(batch)
+        ]
+
     def _batch(self, batch: Batch) -> list[Outcome]:
         found = [self._find(request, batch.version) for request in batch.requests]
-        left = [request for request, clip in zip(batch.requests, found, strict=True) if clip is None]
-        results = self._decode(batch.location, {(r.start_us, r.end_us): self._path(r, batch.version) for r in left})
         outcomes: list[Outcome] = list(filter(None, found))
-        for request in left:
-            if isinstance(result := results[request.start_us, request.end_us], VideoError):
+        # Rows can repeat a clip's times. They share one decoding, unless `frame_transform` is told of each row.
+        rounds: dict[int, list[ClipRequest]] = defaultdict(list)
+        repeats: Counter[Times] = Counter()
+        for request in (request for request, clip in zip(batch.requests, found, strict=True) if clip is None):
+            repeats[request.times] += self.workspace.settings.transform_takes_clip
+            rounds[repeats[request.times]].append(request)
+        for requests in rounds.values():
+            outcomes += self._decoded(batch, requests)
+        return outcomes
+
+    def _decoded(self, batch: Batch, requests: list[ClipRequest]) -> list[Outcome]:
+        results = self._decode(batch, requests)
+        outcomes: list[Outcome] = []
+        for request in requests:
+            if isinstance(result := results[request.times], VideoError):
                 outcomes.append(request.failure(result, batch.version))
                 continue
-            # Rows can repeat a clip, and each deletes its own copy when its features are done.
+            # Each row deletes its own copy when its features are done.
             own = dataclasses.replace(result, unstored=result.unstored and result.unstored.linked())
             outcomes.append(self._clip(request, batch.version, own))
         for result in results.values():
@@ -101,26 +122,31 @@ class Extractor:
                 result.unstored.delete()
         return outcomes
 
-    def _decode(self, location: str, paths: dict[Times, str]) -> dict[Times, StagedClip | VideoError]:
-        workspace, results = self.workspace, {}
-        # A process that dies once may have been killed from outside, so the video gets a second chance.
-        for last_chance in (False, True):
-            if not (left := {times: path for times, path in paths.items() if times not in results}):
-                break
+    def _decode(self, batch: Batch, requests: list[ClipRequest]) -> dict[Times, StagedClip | VideoError]:
+        workspace, settings, has_crashed = self.workspace, self.workspace.settings, False
+        results: dict[Times, StagedClip | VideoError] = {}
+        while left := [request for request in requests if request.times not in results]:
             task = StageClips(
-                location,
-                left,
+                batch.location,
+                {request.times: self._path(request, batch.version) for request in left},
                 workspace.run_id,
-                workspace.settings,
+                settings,
                 workspace.recipe.decodes_frames,
                 self._unstored_folder,
+                {request.times: (request.row, request.id) for request in left if settings.transform_takes_clip},
             )
             try:
                 for times, result in self.pool.run(task):
                     results[times] = result
+                break
+            except FunctionStopped as error:
+                times = next(times for times in task.paths if Span.of(*times) == error.clip)
+                results[times] = VideoError(Reason.FUNCTION_FAILED, str(error))
             except VideoError as error:
-                if last_chance or error.reason is not Reason.CRASHED:
-                    results = dict.fromkeys(left, error) | results
+                # A process that dies once may have been killed from outside, so the video gets a second chance.
+                if has_crashed or error.reason is not Reason.CRASHED:
+                    results = dict.fromkeys(task.paths, error) | results
+                has_crashed = True
         return results
 
     @property
@@ -134,13 +160,15 @@ class Extractor:
         recipe = self.workspace.recipe
         source = request.row.video_path, version, request.start_us, request.end_us
         media = recipe.media_fingerprint, recipe.decodes_frames, recipe.settings.sound_settings
-        return staged_path(self.workspace.folder, *media, *source)
+        told = recipe.settings.transform_takes_clip and transform_inputs(request.row, request.id, *request.times)
+        return staged_path(self.workspace.folder, *media, *source, told)
 
     def _find(self, request: ClipRequest, version: str) -> Clip | None:
         """Return the clip if it is staged, along with every feature that only a decoding could give."""
-        if (staged := find_staged_clip(self._path(request, version))) is None:
+        staged, recipe = find_staged_clip(self._path(request, version)), self.workspace.recipe
+        if staged is None or (recipe.forces_media and staged.run_id != self.workspace.run_id):
             return None
-        clip, recipe = self._clip(request, version, staged), self.workspace.recipe
+        clip = self._clip(request, version, staged)
         if clip.dropped_by or not self._unstored_folder:
             return clip
         clip = with_staged_parts(clip, self.workspace)

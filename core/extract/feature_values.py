@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.errors import ClipshardError, Reason, VideoError
+from clipshard.decoder_pool.process import FunctionStopped
+from clipshard.errors import ClipshardError, DatasetError, Reason, VideoError
 from clipshard.features.base import ClipView, Value, usual_key
 from clipshard.plan.feature_plan import PlannedFeature
 from clipshard.records.codecs import CODECS
@@ -52,11 +53,14 @@ def compute_part(planned: PlannedFeature, view: ClipView) -> tuple[PartFacts, by
 def _values(planned: PlannedFeature, view: ClipView) -> Sequence[Value]:
     try:
         return planned.feature.compute(view)
-    except ClipshardError:
+    except FunctionStopped as error:
+        raise VideoError(Reason.FEATURE_FAILED, f"{planned.name}: {error}") from None
+    except ClipshardError as error:
+        if type(error) is DatasetError:  # The bytes are as they were stored, so a copied packet was bad from the start.
+            raise VideoError(Reason.DAMAGED, str(error)) from None
         raise
-    except (Exception, SystemExit) as error:  # noqa: BLE001 - a model or the user's function may raise anything
-        reason = Reason.OUT_OF_MEMORY if isinstance(error, MemoryError) else Reason.FEATURE_FAILED
-        raise VideoError(reason, f"{planned.name} raised {type(error).__name__}: {error}") from None
+    except Exception as error:  # noqa: BLE001 - a model may raise anything
+        raise planned.feature.raised(error) from None
 
 
 def _as_type(values: Any, dtype: str, name: str) -> NDArray[Any]:

@@ -4,13 +4,14 @@ import dataclasses
 import os
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from clipshard import heartbeat
 from clipshard.errors import VideoError
 from clipshard.extract.staging import StagedClip, stage_clip
 from clipshard.records.record_format import RecordFormat
 from clipshard.records.unstored import Unstored
+from clipshard.rows import Row
 from clipshard.settings import Settings
 
 
@@ -27,6 +28,8 @@ class StageClips:
     decodes_frames: bool = True
     unstored_folder: str | None = None
     """Where to leave, for features, the frames and sound that records leave out."""
+    listed: dict[tuple[int, int | None], tuple[Row, str]] = field(default_factory=dict)
+    """Each clip's row and id, if `frame_transform` takes them."""
 
     def run(self, _: Settings) -> Iterator[tuple[tuple[int, int | None], StagedClip | VideoError]]:
         from clipshard.media.sampling import Span
@@ -40,14 +43,17 @@ class StageClips:
             return file
 
         format = RecordFormat.of(vars(self.settings))
-        order = Order(self.location, list(spans), self.settings, format, new_unstored if self.unstored_folder else None)
+        listed = {Span.of(*times): clip for times, clip in self.listed.items()}
+        unstored = new_unstored if self.unstored_folder else None
+        order = Order(self.location, list(spans), self.settings, format, unstored, listed)
         try:
             for span, result in producer_for(self.location, self.settings, self.decodes_frames).produce(order):
                 if isinstance(result, VideoError):
                     yield spans[span], result
                     continue
+                facts = result.facts if self.decodes_frames else result.facts.of_sound_alone()
                 with heartbeat.waiting_for_storage():
-                    staged = stage_clip(self.paths[spans[span]], result.facts, result.media, self.run_id)
+                    staged = stage_clip(self.paths[spans[span]], facts, result.media, self.run_id)
                 started.discard(result.unstored)
                 yield spans[span], dataclasses.replace(staged, unstored=result.unstored)
         finally:

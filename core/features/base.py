@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol, Self
 
+from clipshard.errors import Reason, VideoError
 from clipshard.features.options import matching, one_of, option
 from clipshard.notes import Note
 from clipshard.records.codecs import floats
@@ -38,6 +39,9 @@ class ClipView:
     frames: Frames
     sound: Callable[[], Sound | None]
     """Returns mono samples at `facts.sample_rate`, or None if the build decodes no sound."""
+    run: Callable[[Any], Any]
+    """Returns the one result of a task, which is done in a process that the build can stop."""
+    has_boxes: bool = False
     has_label_lists: bool = False
     """Whether the build allows several labels a clip."""
     shared: dict[object, Any] = field(default_factory=dict)
@@ -108,6 +112,10 @@ class Feature(ABC):
         """Return what the feature reads from the manifest, so that editing that computes it again."""
         return None
 
+    def as_released(self, row: Row, clip_id: str) -> tuple[str, object]:
+        """Return the `revision` and the `row_inputs` by which the release of format 2 knew this feature."""
+        return self.revision(), self.row_inputs(row, clip_id)
+
     def field_names(self, has_frames: bool, has_sound: bool) -> tuple[str, ...]:
         """Return the names of the values that `compute` gives in such a build."""
         return (self.name,)
@@ -123,6 +131,11 @@ class Feature(ABC):
 
     def set_up(self) -> None:  # noqa: B027 - most kinds need nothing
         """Load what `compute` needs on this worker. A UsageError stops the build, since no clip could succeed."""
+
+    def raised(self, error: BaseException) -> VideoError:
+        """Return the failure of the clip for which the feature raised this."""
+        reason = Reason.OUT_OF_MEMORY if isinstance(error, MemoryError) else Reason.FEATURE_FAILED
+        return VideoError(reason, f"{self.name} raised {type(error).__name__}: {error}")
 
     @abstractmethod
     def compute(self, clip: ClipView) -> Sequence[Value]:

@@ -20,7 +20,6 @@ _NEEDS = {
     "clip_seconds": ("key_time_column",),
 }
 """For a setting, those that mean nothing without it."""
-_MOVE_THE_PICTURE = ("frame_transform", "video_filter")
 
 
 def check_settings(settings: Settings) -> None:
@@ -32,8 +31,8 @@ def check_settings(settings: Settings) -> None:
             raise UsageError(f"{name} needs {needed}. Set that too, or unset {name}.")
     if settings.label_from_folder and (settings.label_column or "none").lower() != "none":
         raise UsageError("Give label_column or label_from_folder, not both.")
-    if settings.box_columns and (name := next(filter(is_set, _MOVE_THE_PICTURE), None)):
-        raise UsageError(f"Boxes can't follow what {name} does to the picture. Unset it, or box_columns.")
+    if settings.box_columns and settings.video_filter:
+        raise UsageError("Boxes can't follow what video_filter does to the picture. Unset it, or box_columns.")
     if is_set("key_time_column") and (name := next(filter(is_set, ("start_column", "end_column", "trimmed")), None)):
         raise UsageError(f"Give key_time_column or {name}, not both.")
     if settings.span_format and len(settings.span_columns) > 1:

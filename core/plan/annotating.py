@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clipshard.annotations.fields import SUBTITLES
+from clipshard.annotations.pieces import RowPieces
+from clipshard.annotations.subtitles import VideoSubtitles
 from clipshard.errors import DatasetError, VideoError
 from clipshard.plan.blobs import PublishedBlob
 from clipshard.plan.clip import Clip
@@ -23,33 +25,46 @@ class Annotated:
 
 
 def annotated(
-    row: Row, published: Sequence[Published], location: str, version: str | None, recipe: Recipe
+    row: Row, published: Sequence[Published], subtitles: VideoSubtitles, version: str | None, recipe: Recipe
 ) -> Annotated:
     """`version` is None if the video is gone.
 
     A record whose video is gone or has changed may have to be kept. It then keeps the subtitles that it has, unless
     they come from a file that can still be read.
     """
-    settings, error = recipe.settings, None
-    usable = [record for record in published if _can_be_annotated(record, row)]
-    if not settings.subtitles:
-        return Annotated(row, [record.clip(row, recipe) for record in usable])
-
-    from clipshard.annotations.subtitles import with_subtitles  # It loads FFmpeg, which other builds do without here.
-
-    is_embedded = settings.subtitles == EMBEDDED
+    source, error = recipe.settings.subtitles, None
+    if not source:
+        return Annotated(row, clips_of(row, published, recipe))
+    is_embedded = source == EMBEDDED
     if version is not None:
         try:
-            row = with_subtitles(row, location, settings)
+            row = subtitles.added_to(row)
         except VideoError as caught:
             error = caught
-    elif not is_embedded and (read := with_subtitles(row, location, settings)).subtitles:
+    elif not is_embedded and (read := subtitles.added_to(row)).subtitles:
         row = read
-    records = [record.clip(row, recipe) for record in usable]
-    if is_embedded or (version is None and not row.subtitles):
-        own = (clip if clip.source_version == version and not error else _with_own_subtitles(clip) for clip in records)
+    records = clips_of(row, published, recipe)
+    if records and (is_embedded or (version is None and not row.subtitles)):
+        may_keep = not is_embedded or published[0].earlier.has_same_track
+        own = (
+            clip if clip.source_version == version and not error else _with_own_subtitles(clip) if may_keep else None
+            for clip in records
+        )
         records = list(filter(None, own))
     return Annotated(row, records, error)
+
+
+def clips_of(row: Row, published: Sequence[Published], recipe: Recipe) -> list[Clip]:
+    """Return a row's published records as its clips, each with its own share of the annotations."""
+    pieces = RowPieces(row)
+
+    def clip(record: Published) -> Clip:
+        entry = record.entry
+        return record.clip(
+            pieces.piece(entry.facts.start_us, entry.facts.end_us, entry.segment, entry.segments), recipe
+        )
+
+    return [clip(record) for record in published if _can_be_annotated(record, row)]
 
 
 def _can_be_annotated(record: Published, row: Row) -> bool:

@@ -54,6 +54,8 @@ class Clip:
     """Whether it is a published record that is kept because its video is gone, or fails."""
     dropped_by: str | None = None
     unstored: Unstored | None = None
+    from_source: tuple[str, ...] = ()
+    """The names of those parts of its published record that only the video can give again."""
 
     @property
     def id(self) -> str:
@@ -69,6 +71,12 @@ class Clip:
         """The clip's own numbers: those from the manifest, and those from features."""
         listed = {name: value for name, value in self.row.numbers if not isinstance(value, tuple)}
         return listed | {name: value for part in self.parts for name, value in part.scores.items()}
+
+    @property
+    def lost_parts(self) -> set[str]:
+        """The parts of its published record that it no longer has, and that nothing could give again."""
+        carried = {part.name for part in self.parts if not part.computed} if self.vanished else self.from_source
+        return set(self.from_source).difference(carried)
 
     def notes(self) -> list[str]:
         derived = (note for part in self.parts for note in part.notes)
@@ -125,7 +133,15 @@ class Clip:
         )
 
     @classmethod
-    def published(cls, row: Row, entry: Entry, shard: str | None, format: RecordFormat, fields: list[Field]) -> "Clip":
+    def published(
+        cls,
+        row: Row,
+        entry: Entry,
+        shard: str | None,
+        format: RecordFormat,
+        fields: list[Field],
+        from_source: tuple[str, ...] = (),
+    ) -> "Clip":
         """Return the clip that an entry describes. `shard` is its file's path, or None if the clip was dropped."""
         record = PublishedRecord(shard or "", entry.offset, entry.length, entry.checksum, entry.head_hash)
         end = entry.length - tfrecord.HEADER - tfrecord.FOOTER
@@ -155,6 +171,7 @@ class Clip:
             parts=parts,
             revision=entry.revision,
             dropped_by=entry.dropped_by,
+            from_source=from_source,
         )
 
 

@@ -1,19 +1,23 @@
 """Cuts a video's rows into clips, by shots and by `segment_seconds`, and groups neighbouring clips into batches."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
+from functools import cache
 
+from clipshard.annotations.pieces import RowPieces
 from clipshard.dataset.failures import Failure
 from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import Reason, VideoError
 from clipshard.plan.clip import Clip
+from clipshard.plan.ending import CheckEnd
 from clipshard.plan.probe import FindEnd, Times, run_whole, shots_of
 from clipshard.plan.requests import Batch, ClipRequest, RowRequest, VideoRequest
 from clipshard.plan.rules import NO_SHOT, SLIVER_US, TOO_SHORT
 from clipshard.plan.workspace import Workspace
 from clipshard.records.facts import ClipFacts
 from clipshard.rows import MICROSECONDS, Row
+from clipshard.settings import Settings
 
 _LONGEST_BATCH_US = 60 * MICROSECONDS
 _SHORTEST_BATCH_US = 15 * MICROSECONDS
@@ -26,6 +30,11 @@ def into_batches(video: VideoRequest, workspace: Workspace, pool: Pool) -> Itera
     """Account for all that is left of a video's rows. The Clips are those that are dropped without being decoded."""
     settings, requests = workspace.settings, []
     video_end, shots = None, None
+
+    @cache
+    def ends_badly() -> bool:
+        return any(run_whole(pool, CheckEnd(video.location)))
+
     try:
         if settings.cuts_rows:
             (video_end,) = run_whole(pool, FindEnd(video.location, workspace.recipe.decodes_frames))
@@ -36,7 +45,7 @@ def into_batches(video: VideoRequest, workspace: Workspace, pool: Pool) -> Itera
         return
     for left in video.rows:
         try:
-            planned = list(_plan_row(left, video.version, video_end, shots, workspace))
+            planned = list(_plan_row(left, video.version, video_end, shots, ends_badly, workspace))
         except VideoError as error:
             yield from left.failures(error, video.version)
             continue
@@ -47,30 +56,54 @@ def into_batches(video: VideoRequest, workspace: Workspace, pool: Pool) -> Itera
 
 
 def _plan_row(
-    left: RowRequest, version: str, video_end: int | None, shots: list[Times] | None, workspace: Workspace
+    left: RowRequest,
+    version: str,
+    video_end: int | None,
+    shots: list[Times] | None,
+    ends_badly: Callable[[], bool],
+    workspace: Workspace,
 ) -> Iterator[ClipRequest | Clip]:
-    row, settings, recipe = left.row, workspace.settings, workspace.recipe
+    row, recipe = left.row, workspace.recipe
 
-    def dropped(start: int, end: int, segment: int, segments: int, rule: str) -> Clip:
-        return Clip(row, segment, segments, ClipFacts(start, end), recipe.format, version, None, dropped_by=rule)
+    def reach(end: int | None) -> int:
+        return min(filter(None, (end, video_end)), default=0)
 
-    pieces: list[Times] = [(row.start_us, row.end_us)]
-    # A row that starts past the end stays whole, and fails as it would without cutting.
-    if video_end is not None and row.start_us < video_end:
-        if shots is not None and not (pieces := _shots_within(row, shots, video_end)):
-            yield dropped(row.start_us, min(row.end_us or video_end, video_end), 0, 0, NO_SHOT)
-        if length := settings.segment_seconds:
-            hop = settings.segment_hop or length
-            pieces = [window for piece in pieces for window in windows(piece, video_end, length, hop)]
-    count = 0 if video_end is None else len(pieces)
+    def is_too_short(start: int, end: int | None) -> bool:
+        return reach(end) > start and recipe.rules.is_too_short(reach(end) - start)
+
+    def dropped(own: Row, times: Times, segment: int, segments: int, rule: str) -> Clip:
+        facts = ClipFacts(times[0], reach(times[1]))
+        return Clip(own, segment, segments, facts, recipe.format, version, None, dropped_by=rule)
+
+    pieces, failing = _pieces(row, video_end, shots, workspace.settings), None
+    if video_end is not None and row.start_us < video_end < (row.end_us or math.inf):
+        # What is left of a file that was cut short may be too short to keep, or hold no shot. It must fail even so.
+        is_open = bool(pieces) and (pieces[-1][1] or math.inf) > video_end
+        if (not is_open or is_too_short(*pieces[-1])) and ends_badly():
+            pieces += [] if is_open else [(reach(pieces[-1][1]) if pieces else row.start_us, row.end_us)]
+            failing = len(pieces) - 1
+    if not pieces:
+        yield dropped(row, (row.start_us, row.end_us), 0, 0, NO_SHOT)
+    count, shares = 0 if video_end is None else len(pieces), RowPieces(row)
     for segment, (start, end) in enumerate(pieces):
         if segment in left.done:
             continue
-        reach = min(filter(None, (end, video_end)), default=0)
-        if reach > start and recipe.rules.is_too_short(reach - start):
-            yield dropped(start, reach, segment, count, TOO_SHORT)
+        own = shares.piece(start, end, segment, count)
+        if is_too_short(start, end) and segment != failing:
+            yield dropped(own, (start, end), segment, count, TOO_SHORT)
         else:
-            yield ClipRequest(row, start, end, segment, count, left.published.get(segment))
+            yield ClipRequest(own, start, end, segment, count, left.published.get(segment))
+
+
+def _pieces(row: Row, video_end: int | None, shots: list[Times] | None, settings: Settings) -> list[Times]:
+    pieces: list[Times] = [(row.start_us, row.end_us)]
+    if video_end is None or row.start_us >= video_end:  # It then fails as it would without cutting.
+        return pieces
+    if shots is not None:
+        pieces = _shots_within(row, shots, video_end)
+    if length := settings.segment_seconds:
+        return [each for piece in pieces for each in windows(piece, video_end, length, settings.segment_hop or length)]
+    return pieces
 
 
 def _shots_within(row: Row, shots: list[Times], video_end: int) -> list[Times]:

@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import xxhash
 
@@ -27,6 +28,10 @@ class PlannedFeature:
     names: tuple[str, ...]
     """Of its fields."""
     identity: str
+    _description: tuple[Any, ...]
+    """What `identity` is a hash of."""
+    is_forced: bool
+    """Whether `recompute` has it computed again, so that only this build's parts are current."""
     codec: str | None = None
     """Set by a layout that stores the feature in its own way."""
 
@@ -39,15 +44,25 @@ class PlannedFeature:
         feature, kind = feature.pinned(), type(feature)
         options = {name: getattr(feature, name) for name, option in options_of(kind).items() if option.decides_values}
         inputs = feature.reads_frames and has_frames, settings.sound_settings if feature.reads_sound else None
-        return cls(feature, names, _hash([kind.__name__, options, feature.revision(), inputs, codec]), codec)
+        description = kind.__name__, options, feature.revision(), inputs, codec
+        return cls(feature, names, _hash(description), description, feature.name in settings.recompute, codec)
 
     @property
     def name(self) -> str:
         return self.feature.name
 
     def fingerprint(self, clip: Clip) -> str:
-        inputs = self.feature.row_inputs(clip.own_row(), clip.id)
-        return self.identity if inputs is None else _hash([self.identity, inputs])
+        return _with_inputs(self.identity, self.feature.row_inputs(clip.own_row(), clip.id))
+
+    def released_fingerprint(self, clip: Clip) -> str:
+        """Return the fingerprint that the release of format 2 gave the part."""
+        kind, options, _, *rest = self._description
+        revision, inputs = self.feature.as_released(clip.own_row(), clip.id)
+        return _with_inputs(_hash([kind, options, revision, *rest]), inputs)
+
+
+def _with_inputs(identity: str, inputs: object) -> str:
+    return identity if inputs is None else _hash([identity, inputs])
 
 
 def _hash(value: object) -> str:
@@ -56,8 +71,14 @@ def _hash(value: object) -> str:
 
 def current_parts(clip: Clip, features: Iterable[PlannedFeature]) -> tuple[Part, ...]:
     """Return those of a clip's parts that this build would compute just so."""
-    wanted = {each.name: each.fingerprint(clip) for each in features} if clip.parts else {}
-    return tuple(part for part in clip.parts if wanted.get(part.name) == part.fingerprint)
+    wanted = {each.name: each for each in features}
+    return tuple(
+        part
+        for part in clip.parts
+        if (each := wanted.get(part.name))
+        and each.fingerprint(clip) == part.fingerprint
+        and (part.computed or not each.is_forced)
+    )
 
 
 def check_names(features: Sequence[PlannedFeature], columns: Sequence[str]) -> None:

@@ -20,6 +20,7 @@ from clipshard.manifest import read_manifest
 from clipshard.plan.blobs import DamagedRecord
 from clipshard.plan.listing import fixed_labels, label_names
 from clipshard.plan.locate import choose_root
+from clipshard.plan.lost_rows import check_rows_remain
 from clipshard.plan.recipe import Recipe
 from clipshard.plan.watch import ProgressLog
 from clipshard.plan.workspace import Workspace
@@ -93,7 +94,10 @@ class CheckedJob:
 
 
 def check_job(settings: Settings, run_id: str) -> CheckedJob:
-    """Raise UsageError for whatever is wrong with the call or the manifest. This writes nothing."""
+    """Raise UsageError for whatever is wrong with the call or the manifest. This writes nothing.
+
+    A list that would take too many records out of the published split raises BuildError.
+    """
     for name in ("csv_path", "output_path"):
         if getattr(settings, name) is None:
             raise UsageError(f"--{name} is needed.")
@@ -145,6 +149,8 @@ def check_job(settings: Settings, run_id: str) -> CheckedJob:
         recheck=settings.recheck or storage.exists(paths.recheck),
     )
     recipe = Recipe.of(decided, paths)
+    if earlier:
+        check_rows_remain(manifest.rows, decided, paths, earlier)
     if earlier and earlier.media_fingerprint != recipe.media_fingerprint:
         now = {name: plain(getattr(recipe.settings, name)) for name in SPECS}
         if changed := changed_settings(now, earlier.settings):

@@ -13,9 +13,13 @@ Planning is not what keeps a record from being lost. That is `publish/accounting
 """
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache, partial
 
+from clipshard.annotations.item import transform_inputs
+from clipshard.annotations.subtitles import VideoSubtitles
 from clipshard.dataset.failures import Failure
 from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import Reason, VideoError
@@ -25,13 +29,14 @@ from clipshard.notes import Note
 from clipshard.plan.annotating import annotated
 from clipshard.plan.clip import Clip
 from clipshard.plan.cutting import into_batches
+from clipshard.plan.earlier import with_released_parts
 from clipshard.plan.feature_plan import current_parts
 from clipshard.plan.locate import find
-from clipshard.plan.probe import Times
+from clipshard.plan.probe import FindEnd, Times, run_whole
 from clipshard.plan.recipe import Recipe
 from clipshard.plan.requests import Batch, RowRequest, VideoRequest
 from clipshard.plan.reuse import Published
-from clipshard.plan.rules import NO_SHOT, TRANSFORMED_AWAY
+from clipshard.plan.rules import NO_SHOT, SLIVER_US, TRANSFORMED_AWAY
 from clipshard.plan.workspace import Workspace
 from clipshard.rows import Row
 from clipshard.settings import MEDIA_REVISION
@@ -83,8 +88,16 @@ def plan_video(video: ListedVideo, workspace: Workspace, pool: Pool) -> Iterator
         except VideoError as error:
             absence = error
     requests = []
+    subtitles = VideoSubtitles(location, version, settings, partial(run_whole, pool))
+
+    @cache
+    def video_end() -> int | None:
+        with suppress(VideoError):
+            return None if is_link(location) else int(*run_whole(pool, FindEnd(location, recipe.decodes_frames)))
+        return None
+
     for listed in video.rows:
-        found = annotated(listed, video.records_of(listed), location, version, recipe)
+        found = annotated(listed, video.records_of(listed), subtitles, version, recipe)
         row, records = found.row, found.records
         if row.problem is not None:
             yield from RowRequest(row).failures(VideoError(Reason.BAD_ROW, row.problem), version)
@@ -92,7 +105,10 @@ def plan_video(video: ListedVideo, workspace: Workspace, pool: Pool) -> Iterator
             yield from without_video(row, [] if video.shares_path else records, fault, recipe)
         else:
             assert version is not None
-            reused, left = _reuse(row, records, version, recipe, may_fall_back=not video.shares_path)
+            is_current = are_current(records, version, recipe) and not _ends_elsewhere(row, records, video_end, recipe)
+            reused, left = reuse(row, records, recipe) if is_current else ([], RowRequest(row))
+            if not (is_current or video.shares_path):
+                left = RowRequest(row, fallback=tuple(records))
             yield from reused
             requests += [left] if left else []
     if not requests:
@@ -106,14 +122,39 @@ def plan_video(video: ListedVideo, workspace: Workspace, pool: Pool) -> Iterator
         yield from into_batches(request, workspace, pool)
 
 
-def _reuse(
-    row: Row, records: list[Clip], version: str, recipe: Recipe, may_fall_back: bool
-) -> tuple[list[Clip], RowRequest | None]:
-    """Return a row's current clips, and what is left to do for it."""
-    if not records:
-        return [], RowRequest(row)
-    if not all(_is_current(clip, version, recipe) for clip in records):
-        return [], RowRequest(row, fallback=tuple(records) if may_fall_back else ())
+def are_current(records: Sequence[Clip], version: str, recipe: Recipe) -> bool:
+    """Tell whether a row has records, and their frames and sound are what this build would make."""
+
+    def is_current(clip: Clip) -> bool:
+        lacks_frames = recipe.decodes_frames and clip.facts.sample_rate and not clip.facts.frames
+        is_of_this_file = (clip.source_version, clip.revision) == (version, MEDIA_REVISION)
+        return is_of_this_file and not lacks_frames and _fits_row(clip, recipe)
+
+    return bool(records) and not recipe.forces_media and all(map(is_current, records))
+
+
+def _fits_row(clip: Clip, recipe: Recipe) -> bool:
+    """Tell whether `frame_transform` would be told the same of the clip as when it made these frames."""
+    facts = clip.facts
+    if not (recipe.settings.transform_takes_clip and facts.frames):
+        return True
+    return facts.transform_inputs == transform_inputs(clip.row, clip.id, facts.start_us, facts.end_us)
+
+
+def _ends_elsewhere(row: Row, records: Sequence[Clip], video_end: Callable[[], int | None], recipe: Recipe) -> bool:
+    """Sound that outlasts the picture lengthens a video, so a feature that brings sound in or out can move its end."""
+    settings, decoded = recipe.settings, [clip.facts for clip in records if clip.facts.frames]
+    loses_sound = not settings.decode_audio and any(facts.has_audio for facts in decoded)
+    gains_sound = settings.decode_audio and settings.cuts_rows and any(not facts.sample_rate for facts in decoded)
+    if not (loses_sound or gains_sound):  # A row that is not cut is decoded whole when it gains sound.
+        return False
+    if (end := video_end()) is None:
+        return loses_sound
+    return abs(min(row.end_us or end, end) - max(clip.facts.end_us for clip in records)) > SLIVER_US
+
+
+def reuse(row: Row, records: Sequence[Clip], recipe: Recipe) -> tuple[list[Clip], RowRequest | None]:
+    """Return those of a row's current records that need no decoding, and what is left to do for it."""
     clips = _judged_again(records, recipe)
     reused = [clip for clip in clips if clip.dropped_by or (clip.media and not _needs_source(clip, recipe))]
     segments, done = records[0].segments, frozenset(clip.segment for clip in reused)
@@ -121,11 +162,6 @@ def _reuse(
         return reused, None
     published = {clip.segment: clip for clip in clips if clip.media and clip.segment not in done}
     return reused, RowRequest(row, segments, done, published)
-
-
-def _is_current(clip: Clip, version: str, recipe: Recipe) -> bool:
-    lacks_frames = recipe.decodes_frames and clip.facts.sample_rate and not clip.facts.frames
-    return (clip.source_version, clip.revision) == (version, MEDIA_REVISION) and not lacks_frames
 
 
 def _needs_source(clip: Clip, recipe: Recipe) -> bool:
@@ -150,6 +186,8 @@ def _without_sound(clip: Clip) -> Clip:
 
 def _judged_again(clips: Sequence[Clip], recipe: Recipe) -> list[Clip]:
     """Take off the parts that are out of date, and hold the rules against the clips that were dropped before."""
+    if not recipe.decodes_frames:  # They were decoded for a feature that has been removed since.
+        clips = [dataclasses.replace(c, facts=c.facts.of_sound_alone()) if c.facts.frames else c for c in clips]
     clips = [dataclasses.replace(c, parts=current_parts(c, recipe.features)) if c.parts else c for c in clips]
     if not recipe.settings.decode_audio:
         clips = [_without_sound(clip) if clip.facts.sample_rate and clip.facts.frames else clip for clip in clips]
@@ -170,7 +208,8 @@ def _judged_again(clips: Sequence[Clip], recipe: Recipe) -> list[Clip]:
 
 def without_video(row: Row, records: Sequence[Clip], error: VideoError, recipe: Recipe) -> Iterator[Clip | Failure]:
     """Keep a row's published records, and fail those of its clips that have none."""
-    kept = [clip for clip in _judged_again(records, recipe) if clip.media or clip.dropped_by]
+    usable = [with_released_parts(clip, recipe) for clip in records if _fits_row(clip, recipe)]
+    kept = [clip for clip in _judged_again(usable, recipe) if clip.media or clip.dropped_by]
     yield from (dataclasses.replace(clip, vanished=True) for clip in kept)
     segments = records[0].segments if kept else 0
     yield from RowRequest(row, segments, frozenset(clip.segment for clip in kept)).failures(error, None)

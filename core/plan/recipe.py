@@ -1,6 +1,7 @@
 """How one build makes its clips: its settings, with all that follows from them decided once."""
 
 import dataclasses
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clipshard.curation.condition import Condition
@@ -15,6 +16,7 @@ from clipshard.records.layouts import audioset
 from clipshard.records.record_format import RecordFormat
 from clipshard.settings import Settings
 from clipshard.settings.config import nearest
+from clipshard.settings.features import MEDIA
 
 _USUAL_GPU = "type:nvidia-tesla-t4;count:1;install-nvidia-driver"
 
@@ -33,6 +35,7 @@ class Recipe:
     @classmethod
     def of(cls, settings: Settings, paths: SplitPaths | None = None) -> "Recipe":
         """Raise UsageError for a feature, a function or a rule that can't work."""
+        settings = _with_pinned_transform(settings)
         condition = Condition.parse(settings.keep) if settings.keep else None
         features = _with_quality([make_feature(options) for options in settings.features], condition, settings)
         if not settings.decode_audio and any(feature.needs_sound for feature in features):
@@ -45,6 +48,7 @@ class Recipe:
         planned = _planned(features, settings, decodes_frames)
         check_names(planned, [*settings.context_columns, *settings.number_columns])
         _check_columns(settings)
+        _check_recompute(settings.recompute, [each.name for each in planned])
         if condition:
             _check_condition(condition, planned, settings)
         rules = Rules(settings.min_seconds, condition, paths if settings.drop_duplicates else None)
@@ -56,11 +60,41 @@ class Recipe:
         wants_gpu = self.settings.accelerator or any(each.feature.wants_gpu for each in self.features)
         return {"accelerator": self.settings.accelerator or _USUAL_GPU} if wants_gpu else {}
 
+    @property
+    def forces_media(self) -> bool:
+        """Whether `recompute` has every clip decoded again."""
+        return MEDIA in self.settings.recompute
+
+    def is_forced(self, planned: PlannedFeature) -> bool:
+        """Tell whether what earlier builds staged of a feature is out of date, whatever its fingerprint."""
+        return planned.is_forced or self.forces_media
+
     def needs_source(self, planned: PlannedFeature) -> bool:
         """Tell whether a feature reads frames or sound that records leave out, so that it takes a decoding."""
         feature = planned.feature
         return (feature.reads_frames and self.decodes_frames and not self.format.stores_frames) or (
             feature.reads_sound and self.settings.decode_audio and not self.format.stores_sound
+        )
+
+
+def _with_pinned_transform(settings: Settings) -> Settings:
+    if not settings.frame_transform:
+        return settings
+    function = settings.frame_transform.pinned()
+    if settings.box_columns and not function.found.takes_clip:
+        raise UsageError(
+            "Boxes can't follow what frame_transform does to the picture. Unset it or box_columns, "
+            f"or give {function} a second parameter if the boxes are meant for it."
+        )
+    return dataclasses.replace(settings, frame_transform=function)
+
+
+def _check_recompute(names: Sequence[str], features: list[str]) -> None:
+    known = [MEDIA, *features]
+    if unknown := [name for name in names if name not in known]:
+        raise UsageError(
+            f"recompute names {unknown[0]!r}, which this build does not make.{nearest(unknown[0], known)} "
+            f"The names are: {', '.join(known)}."
         )
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from clipshard.dataset.failures import Failure
 from clipshard.errors import Reason, VideoError
 from clipshard.links.address import is_link
-from clipshard.plan.clip import Clip, failure_of
+from clipshard.plan.clip import Clip, clip_id, failure_of
 from clipshard.rows import Row
 
 _GONE = {Reason.MISSING, Reason.UNREADABLE, Reason.DOWNLOAD_FAILED}
@@ -29,6 +29,14 @@ class ClipRequest:
     segments: int = 0
     published: Clip | None = None
     """Its current record, if it is decoded only for a new feature. The other features are taken from there."""
+
+    @property
+    def id(self) -> str:
+        return clip_id(self.row, self.segment, self.segments)
+
+    @property
+    def times(self) -> tuple[int, int | None]:
+        return self.start_us, self.end_us
 
     def failure(self, error: VideoError, version: str) -> Failure:
         return failure_of(self.row, self.segment, self.segments, error, _failed_version(self.row, version, error))

@@ -15,10 +15,10 @@ from clipshard.dataset.entries import SCHEMA, Entry, to_entries
 from clipshard.dataset.index import Index, read_loose
 from clipshard.errors import DatasetError
 from clipshard.plan.clip import Clip
+from clipshard.plan.earlier import Earlier
 from clipshard.plan.job import Job
 from clipshard.plan.recipe import Recipe
 from clipshard.records import tfrecord
-from clipshard.records.fields import Field
 from clipshard.rows import Row
 from clipshard.settings import MEDIA_REVISION
 
@@ -36,10 +36,11 @@ class Published:
 
     entry: Entry
     shard_path: str | None
-    fields: list[Field]
+    earlier: Earlier
 
     def clip(self, row: Row, recipe: Recipe) -> Clip:
-        return Clip.published(row, self.entry, self.shard_path, recipe.format, self.fields)
+        earlier = self.earlier
+        return Clip.published(row, self.entry, self.shard_path, recipe.format, earlier.fields, earlier.from_source)
 
 
 class PublishedSplit:
@@ -47,6 +48,7 @@ class PublishedSplit:
 
     def __init__(self, job: Job, description: Description) -> None:
         self._job, self._description, self._index = job, description, Index(job.paths, description)
+        self._earlier = Earlier.of(description, job.workspace.recipe)
         self._paths = [job.paths.file(shard.name) for shard in description.shards]
         self.num_tables = len(self._paths) + bool(description.num_dropped)
         """There is a table of entries for each shard, and then one for the dropped clips."""
@@ -98,7 +100,7 @@ class PublishedSplit:
 
     def _records(self, table: Any) -> Iterator[Published]:
         for entry in to_entries(table):
-            yield Published(entry, None if entry.dropped_by else self._paths[entry.shard], self._description.fields)
+            yield Published(entry, None if entry.dropped_by else self._paths[entry.shard], self._earlier)
 
 
 def _is_whole(path: str, entry: Entry) -> bool:

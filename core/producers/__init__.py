@@ -3,6 +3,7 @@
 from fractions import Fraction
 from typing import Protocol
 
+from clipshard.errors import Reason, VideoError
 from clipshard.media.image_folder import is_image_folder
 from clipshard.producers import copied, decoded, image_folder, sound_only
 from clipshard.producers.base import Order, Products
@@ -23,3 +24,12 @@ def producer_for(location: str, settings: Settings, decodes_frames: bool) -> Pro
     if not decodes_frames:
         return sound_only
     return copied if settings.frame_format == "copy" else decoded
+
+
+def ends_badly(location: str, settings: Settings) -> bool:
+    try:
+        if not is_image_folder(location, settings):
+            sound_only.check_end(location, settings)
+    except VideoError as error:
+        return error.reason in (Reason.TRUNCATED, Reason.DAMAGED)
+    return False

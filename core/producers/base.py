@@ -1,7 +1,7 @@
 """What a producer is given, and what it gives."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from clipshard.errors import VideoError
@@ -9,6 +9,7 @@ from clipshard.media.sampling import Span
 from clipshard.records.facts import ClipFacts
 from clipshard.records.record_format import RecordFormat
 from clipshard.records.unstored import Unstored
+from clipshard.rows import Row
 from clipshard.settings import Settings
 
 
@@ -22,6 +23,8 @@ class Order:
     format: RecordFormat
     unstored: Callable[[], Unstored] | None = None
     """Gives a new place for what the record leaves out, if features are to see it."""
+    listed: Mapping[Span, tuple[Row, str]] = field(default_factory=dict)
+    """Each clip's row and id, if `frame_transform` takes them."""
 
 
 @dataclass(frozen=True)

@@ -61,6 +61,6 @@ def _product(decoder: BuiltinDecoder, span: Span, order: Order) -> Product | Non
         return None
     copied, media = cut
     writer = CopyWriter(copied.video, copied.start_us, media.times_us)
-    product = decoded.product_of(dataclasses.replace(media, frames=writer), decoder, order)
+    product = decoded.product_of(dataclasses.replace(media, frames=writer), span, decoder, order)
     limits.check_record_size(len(product.media or b""), media.end - media.start, order.settings)
     return product

@@ -1,24 +1,27 @@
 """Makes clips by decoding a video, and encoding its frames and sound in the build's formats."""
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
+import cv2
 import numpy as np
 
 from clipshard import heartbeat
-from clipshard.errors import Reason, VideoError
-from clipshard.functions import load_function
+from clipshard.annotations.clip import boxes_on_frames
+from clipshard.annotations.item import listed_item, transform_inputs
+from clipshard.errors import VideoError
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.decoding import limits
 from clipshard.media.decoding.clips import ClipDecoder, Media, open_decoder
 from clipshard.media.decoding.interface import Decoder
-from clipshard.media.decoding.output import FrameList, Output, into_lists
+from clipshard.media.decoding.output import Output, into_lists
 from clipshard.media.picture.geometry import Geometry
 from clipshard.media.picture.renderer import Renderer
-from clipshard.media.sampling import Samples
+from clipshard.media.sampling import Samples, Span
 from clipshard.producers.base import Order, Product, Products
+from clipshard.producers.transforming import transformed
 from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.formats.base import FrameWriter, Image
 from clipshard.records.unstored import Unstored
@@ -39,7 +42,7 @@ def find_end(location: str, settings: Settings) -> Fraction:
 def decode_clips(decoder: Decoder, order: Order) -> Products:
     for span, media in ClipDecoder(decoder, order.settings, _output(order)).decode(order.spans):
         try:
-            yield span, media if isinstance(media, VideoError) else product_of(media, decoder, order)
+            yield span, media if isinstance(media, VideoError) else product_of(media, span, decoder, order)
         except VideoError as error:
             yield span, error
 
@@ -82,14 +85,13 @@ def _output(order: Order) -> Output[Any]:
     )
 
 
-def product_of(media: Media[Any], decoder: Decoder, order: Order) -> Product:
-    settings, writer, shape = order.settings, media.frames, media.geometry.shape
+def product_of(media: Media[Any], span: Span, decoder: Decoder, order: Order) -> Product:
+    settings, writer, facts = order.settings, media.frames, _facts(media, decoder, order)
     if settings.frame_transform:
-        images = _transformed(media.frames, settings.frame_transform)
+        images, facts = _transformed(media, span, facts, order)
         if images is None:
-            return Product(_facts(media, shape, decoder, order), None)
-        shape = images.shape[1], images.shape[2]
-        writer = _writer(order, shape, media.times_us, media.frame_rate)
+            return Product(facts, None)
+        writer = _writer(order, (facts.height, facts.width), media.times_us, media.frame_rate)
         for image in images:
             writer.append(order.format.frames.encode(image))
             limits.check_record_size(writer.size, media.end - media.start, settings)
@@ -100,31 +102,26 @@ def product_of(media: Media[Any], decoder: Decoder, order: Order) -> Product:
         if media.sound is not None and not order.format.stores_sound:
             unstored.append_sound(media.sound)
     stored = order.format.media(writer, media.sound, settings.sample_rate)
-    return Product(_facts(media, shape, decoder, order), stored, unstored)
+    return Product(facts, stored, unstored)
 
 
-def _transformed(frames: FrameList, name: str) -> Image | None:
-    function, given = load_function(name), np.stack(frames)
-    frames.clear()
-    try:
-        made = function(given)
-    except MemoryError:
-        raise
-    except Exception as error:  # noqa: BLE001 - the user's function may raise anything
-        raise VideoError(Reason.FUNCTION_FAILED, f"{name} raised {type(error).__name__}: {error}") from None
-    if made is None:
-        return None
-    is_array = isinstance(made, np.ndarray)
-    if not (
-        is_array and made.dtype == np.uint8 and made.size and made.shape[::3] == (len(given), 3) and made.ndim == 4
-    ):
-        found = f"{made.dtype} {list(made.shape)}" if is_array else type(made).__name__
-        detail = f"{name} must return uint8 [{len(given)}, height, width, 3] or None, and returned {found}."
-        raise VideoError(Reason.FUNCTION_FAILED, detail)
-    return np.ascontiguousarray(made)
+def _transformed(media: Media[Any], span: Span, facts: ClipFacts, order: Order) -> tuple[Image | None, ClipFacts]:
+    """Return what `frame_transform` makes of the frames, and the facts that go with that."""
+    settings, frames, clip = order.settings, np.stack(media.frames), None
+    assert settings.frame_transform
+    media.frames.clear()
+    if span in order.listed:
+        row, clip_id = order.listed[span]
+        clip = listed_item(row, clip_id, media.times_us, boxes_on_frames(row, facts) if settings.box_columns else None)
+        facts = replace(facts, transform_inputs=transform_inputs(row, clip_id, facts.start_us, facts.end_us))
+    if (images := transformed(settings.frame_transform, frames, span, clip)) is None:
+        return None, facts
+    if settings.layout == "packed" and settings.size:  # Its records have no sizes, so its readers assume this one.
+        images = np.stack([cv2.resize(image, settings.size[::-1], interpolation=cv2.INTER_LINEAR) for image in images])
+    return images, replace(facts, height=images.shape[1], width=images.shape[2])
 
 
-def _facts(media: Media[Any], shape: tuple[int, int], decoder: Decoder, order: Order) -> ClipFacts:
+def _facts(media: Media[Any], decoder: Decoder, order: Order) -> ClipFacts:
     geometry, settings = media.geometry, order.settings
     upright = (geometry.width, geometry.height) if geometry.transpose else (geometry.height, geometry.width)
     return ClipFacts(
@@ -132,8 +129,8 @@ def _facts(media: Media[Any], shape: tuple[int, int], decoder: Decoder, order: O
         end_us=round(media.end * MICROSECONDS),
         clamped=media.clamped,
         frames=len(media.times_us),
-        height=shape[0],
-        width=shape[1],
+        height=media.height,
+        width=media.width,
         frame_rate=media.frame_rate,
         sample_rate=0 if media.sound is None else settings.sample_rate,
         num_samples=0 if media.sound is None else len(media.sound),

@@ -60,6 +60,12 @@ def find_end(location: str, settings: Settings) -> Fraction:
         return recording.end()
 
 
+def check_end(location: str, settings: Settings) -> None:
+    """Raise the VideoError that a clip would get which reaches the end of a sound file or a video."""
+    with _opened(location, settings) as recording:
+        recording.clip(Span(max(recording.end() - Fraction(1, 1000), Fraction(0)), None))
+
+
 @contextmanager
 def _opened(location: str, settings: Settings) -> Iterator[_Recording]:
     with closing(VideoFile.open(location)) as file, closing(open_container(file)) as container:

@@ -31,14 +31,24 @@ class Account:
     removed: int = 0
     lost: tuple[str, ...] = ()
     """The videos of listed rows whose records would go, and can't be made again."""
+    dropped: int = 0
+    """The records that a rule takes out."""
     is_guess: bool = False
     """The published index can't be read, so `lost` has the videos that may have had records."""
 
 
 def account(
-    paths: SplitPaths, earlier: Description | None, index: bytes, failures: Sequence[Failure], dropped: Sequence[Clip]
+    paths: SplitPaths,
+    earlier: Description | None,
+    index: bytes,
+    failures: Sequence[Failure],
+    dropped: Sequence[Clip],
+    twins_serve: bool = True,
 ) -> Account:
-    """Hold the published index against the new one. After an interrupted swap it may be newer than `earlier`."""
+    """Hold the published index against the new one. After an interrupted swap it may be newer than `earlier`.
+
+    With `twins_serve`, a record can be made again from another of the same clip.
+    """
     if earlier is None and not storage.exists(paths.index):
         return Account()
     new = pq.ParquetFile(pa.BufferReader(index)).read([*_PLACE, "source_version"], use_threads=False)
@@ -49,14 +59,15 @@ def account(
     # Links that differ only in their secrets share a place, so a new record goes first to an old one of its own file.
     before, after = (Counter(map(hash, _rows(table.select([*_PLACE, "source_version"])))) for table in (old, new))
     unmatched, fresh = before - after, after - before
-    successors = Counter(map(_place_of, dropped))
+    successors: Counter[tuple[Any, ...]] = Counter()
+    drops = Counter(map(_place_of, dropped))
     for row in _rows(new):
         if fresh.get(hash(row)):
             fresh[hash(row)] -= 1
             successors[row[:-1]] += 1
     lost = {clip.row.video_path for clip in dropped if clip.vanished and clip.media}
     failed = _Failed(failures)
-    removed = 0
+    removed = by_rule = 0
     for source, start, end, segment, version, record_id, segments in _rows(old):
         place = source, start, end, segment
         if not unmatched.get(key := hash((*place, version))):
@@ -65,10 +76,15 @@ def account(
         if successors.get(place):
             successors[place] -= 1
             continue
+        if drops.get(place):
+            drops[place] -= 1
+            by_rule += 1
+            continue
         removed += 1
-        if key not in after and failed.versions(source, start, end, row_id_of(record_id, segments)) - {version}:
+        has_twin = twins_serve and key in after
+        if not has_twin and failed.versions(source, start, end, row_id_of(record_id, segments)) - {version}:
             lost.add(source)
-    return Account(len(old), removed, tuple(sorted(lost)))
+    return Account(len(old), removed, tuple(sorted(lost)), by_rule)
 
 
 def _rows(table: Any) -> Iterator[tuple[Any, ...]]:

@@ -1,5 +1,6 @@
 """A build's last step: decides whether to publish, and swaps the files in."""
 
+import dataclasses
 from collections.abc import Iterable
 
 from clipshard import storage
@@ -13,10 +14,12 @@ from clipshard.dataset.labels import clash
 from clipshard.errors import BuildError
 from clipshard.plan.clip import Clip
 from clipshard.plan.job import Job
+from clipshard.plan.rules import TOO_SHORT, Rules
 from clipshard.publish.accounting import account
 from clipshard.publish.describing import describe, fields_of
 from clipshard.publish.refusal import reason_to_refuse, refusal
 from clipshard.publish.sharding import NewShard, in_order
+from clipshard.records.facts import ClipFacts
 from clipshard.text import some
 from clipshard.threads import parallel_map
 
@@ -63,8 +66,10 @@ def _prepare(
     scores = [field.name for field in fields_of(job, shards) if field.is_score]
     index = join_parts(parallel_map(storage.read, (shard.index_part for shard in shards), paths.output), scores)
     earlier = swap.last_described(paths)
-    found = account(paths, earlier, index, failures, dropped)
-    if why := reason_to_refuse(job, sum(shard.shard.num_examples for shard in shards), failures, len(dropped), found):
+    recipe = job.workspace.recipe
+    twins_serve = not (settings.transform_takes_clip or any(map(recipe.needs_source, recipe.features)))
+    found = account(paths, earlier, index, failures, dropped, twins_serve)
+    if why := reason_to_refuse(job, shards, failures, len(dropped), found):
         raise refusal(job, why, failures)
     _check_labels(job, labels, "Nothing was published. Run the same command again")
 
@@ -72,7 +77,7 @@ def _prepare(
     moves += [index_move := _staged(job, paths.index, index), _staged(job, paths.failures, to_csv(failures))]
     names = {each.shard.name for each in shards}
     stale = [name for name in swap.shard_files(paths) if name not in names]
-    if entries := [clip.entry() for clip in dropped]:
+    if entries := [_listed(clip, recipe.rules).entry() for clip in dropped]:
         moves.append(_staged(job, paths.dropped, dropped_file.to_csv(entries)))
         moves.append(_staged(job, paths.dropped_index, join_parts([to_part(entries)], scores)))
     elif earlier and earlier.num_dropped:
@@ -88,6 +93,16 @@ def _prepare(
         removed=found.removed,
     )
     return swap.Journal(description, moves, stale)
+
+
+def _listed(clip: Clip, rules: Rules) -> Clip:
+    """A fresh build knows only the times of most clips that are too short, so no build lists more of them."""
+    if clip.dropped_by != TOO_SHORT:
+        return clip
+    start, end, row = clip.facts.start_us, clip.facts.end_us, clip.row
+    if not clip.segments and row.end_us is not None and rules.is_too_short(row.end_us - start):
+        end = row.end_us
+    return dataclasses.replace(clip, facts=ClipFacts(start, end), media=None, parts=())
 
 
 def _move(job: Job, source: str, target: str, checksum: str) -> swap.Move:

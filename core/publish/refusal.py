@@ -8,13 +8,16 @@ from clipshard.dataset.failures import Failure, to_csv
 from clipshard.errors import BuildError
 from clipshard.plan.job import Job
 from clipshard.publish.accounting import Account
+from clipshard.publish.sharding import NewShard, Tally
 from clipshard.text import counted, some
 
 _FEW_ROWS = 16
 """With no more than this many to go, a build that can't publish still ends, so that all its failures are listed."""
 
 
-def reason_to_refuse(job: Job, records: int, failures: Sequence[Failure], dropped: int, account: Account) -> str | None:
+def reason_to_refuse(
+    job: Job, shards: Sequence[NewShard], failures: Sequence[Failure], dropped: int, account: Account
+) -> str | None:
     settings = job.settings
     if account.lost and not settings.overwrite:
         what = (
@@ -24,14 +27,22 @@ def reason_to_refuse(job: Job, records: int, failures: Sequence[Failure], droppe
             "that fail, or from videos that are gone"
         )
         return f"{what}: {some(list(account.lost))}. Put them back, take their rows out, or pass --overwrite."
-    if not records:
+    if (parts := Tally.sum(shard.tally for shard in shards).lost_parts) and not settings.overwrite:
+        return (
+            f"Published records hold the only copy of {some(list(parts))}, which this build would not keep. "
+            f"It can't be made again from videos that are gone or fail, such as {some(next(iter(parts.values())), 3)}. "
+            "Keep it in the settings, put the videos back, or pass --overwrite."
+        )
+    if not any(shard.shard.num_examples for shard in shards):
         return f"Rules dropped {counted(dropped, 'clip')}, and none is left." if dropped else "No row gave a record."
     if _is_too_many(failed := sum(failure.share for failure in failures), job):
         return f"{failed / job.num_rows:.0%} of the rows failed, and max_failure_rate is {_shown(job)}."
-    if account.removed > settings.max_removed_rate * account.published:
+    rate, leaving = settings.max_removed_rate, account.removed + account.dropped
+    if rate is not None and leaving > rate * account.published:
+        causes = f"Rules drop {account.dropped:,} of them. Check those" if account.dropped else "Check the manifest"
         return (
-            f"This build would remove {account.removed:,} of the {counted(account.published, 'published record')}, and "
-            f"max_removed_rate is {float(settings.max_removed_rate):g}. Check that the manifest is whole, or raise it."
+            f"This build would remove {leaving:,} of the {counted(account.published, 'published record')}, and "
+            f"max_removed_rate is {float(rate):g}. {causes}, or raise it."
         )
     return None
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from itertools import groupby, islice
 
 from clipshard import storage
 from clipshard.dataset.description import Description, Shard, new_hash
@@ -33,6 +34,8 @@ class Tally:
     silent: int
     vanished: int
     vanished_paths: list[str]
+    lost_parts: dict[str, list[str]]
+    """For each part that would be lost for good, the first few of its videos."""
     computed: Counter[str]
     notes: Counter[str]
     fields: set[Field]
@@ -46,6 +49,7 @@ class Tally:
             silent=sum(bool(clip.facts.sample_rate) and not clip.facts.has_audio for clip in clips),
             vanished=len(gone),
             vanished_paths=sorted(set(gone))[:_NAMED_VIDEOS],
+            lost_parts=_first_few((name, clip.row.video_path) for clip in clips for name in clip.lost_parts),
             computed=Counter(part.name for clip in clips for part in clip.parts if part.computed),
             notes=Counter(str(note) for clip in clips for note in clip.notes()),
             fields={field for clip in clips for part in clip.parts for field in part.fields},
@@ -60,10 +64,18 @@ class Tally:
             silent=sum(each.silent for each in tallies),
             vanished=sum(each.vanished for each in tallies),
             vanished_paths=sorted({path for each in tallies for path in each.vanished_paths})[:_NAMED_VIDEOS],
+            lost_parts=_first_few(
+                (name, path) for each in tallies for name, paths in each.lost_parts.items() for path in paths
+            ),
             computed=sum((each.computed for each in tallies), Counter()),
             notes=sum((each.notes for each in tallies), Counter()),
             fields={field for each in tallies for field in each.fields},
         )
+
+
+def _first_few(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    groups = groupby(sorted(set(pairs)), key=lambda pair: pair[0])
+    return {name: [path for _, path in islice(group, _NAMED_VIDEOS)] for name, group in groups}
 
 
 @dataclass(frozen=True)

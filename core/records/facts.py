@@ -37,10 +37,17 @@ class ClipFacts:
     uncropped_width: int = 0
     """The upright picture's size before `center_crop`, or 0 if it is not known."""
     notes: tuple[str, ...] = ()
+    transform_inputs: str = ""
+    """A hash of what `frame_transform` was told of the clip, if it has a second parameter."""
 
     @property
     def seconds(self) -> float:
         return (self.end_us - self.start_us) / 1e6
+
+    def of_sound_alone(self) -> "ClipFacts":
+        """Return the facts that the clip has in a build which decodes no frames."""
+        sound = {name: getattr(self, name) for name in ("sample_rate", "num_samples", "has_audio", "notes")}
+        return ClipFacts(self.start_us, self.end_us, self.clamped, **sound)
 
     def times_us(self) -> list[int]:
         """Return the frames' times in the source. The oldest records have them in the record alone."""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from clipshard.functions import source_hash
+from clipshard.functions import UserFunction
 from clipshard.settings.curation import CurationSettings
 from clipshard.settings.features import FeatureSettings
 from clipshard.settings.field import specs
@@ -19,7 +19,7 @@ from clipshard.settings.run import LimitSettings, RunSettings
 GROUPS = (RunSettings, MediaSettings, FeatureSettings, CurationSettings, ManifestSettings, LinkSettings, LimitSettings)
 SPECS = {name: spec for group in GROUPS for name, spec in specs(group).items()}
 
-MEDIA_REVISION = 2
+MEDIA_REVISION = 3
 """Raise this when a correction changes pixels or sound, so that no build reuses the earlier ones."""
 
 SOUND_SETTINGS = {"sample_rate", "audio_format", "audio_track", "audio_channel", "missing_audio"}
@@ -31,6 +31,10 @@ def plain(value: Any) -> Any:
         if value.denominator == 1:
             return int(value)
         return float(value) if Fraction(str(float(value))) == value else str(value)
+    if isinstance(value, UserFunction):
+        return value.name
+    if isinstance(value, dict):
+        return {name: plain(item) for name, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, tuple) else value
 
 
@@ -49,6 +53,12 @@ class Settings(
         return self.workers or cores or 1
 
     @property
+    def transform_takes_clip(self) -> bool:
+        """Whether `frame_transform` reads the manifest too. That is known once a build has pinned the function."""
+        function = self.frame_transform
+        return bool(function and function.pin and function.pin.takes_clip)
+
+    @property
     def sound_settings(self) -> dict[str, Any] | None:
         """The settings for sound that are not at their defaults, or None if no sound is decoded."""
         values = ((name, getattr(self, name)) for name in sorted(SOUND_SETTINGS))
@@ -65,5 +75,6 @@ class Settings(
             if getattr(self, name) != spec.default and (stores_sound or name not in {"decode_audio", *SOUND_SETTINGS})
         }
         if self.frame_transform:
-            changed["frame_transform"] = source_hash(self.frame_transform)
+            found = self.frame_transform.pinned().found
+            changed["frame_transform"] = found.fingerprint if revision > 2 else found.source_hash
         return hashlib.sha256(json.dumps([revision, changed], sort_keys=True).encode()).hexdigest()[:16]

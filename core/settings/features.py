@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from clipshard.functions import function_name
+from clipshard.functions import user_function
 from clipshard.settings.field import optional, setting, text
 
 FIRST_OPTION = "first_option"
 """Holds the VALUE of `KIND:VALUE` until the kind says which option that is."""
 
+MEDIA = "media"
+"""What `recompute` calls the frames and the sound."""
 _EXPECTED = "a list of kinds, each as KIND, KIND:OPTION or a mapping with a `kind`"
 
 
@@ -20,13 +22,13 @@ def _entry(value: Any) -> dict[str, Any]:
         return {"kind": kind, FIRST_OPTION: option} if colon else {"kind": kind}
     if not isinstance(value, Mapping) or not isinstance(value.get("kind"), str):
         raise ValueError(_EXPECTED)
-    return {str(name): _as_json(item) for name, item in value.items()}
+    return {str(name): _option(item) for name, item in value.items()}
 
 
-def _as_json(option: Any) -> Any:
+def _option(option: Any) -> Any:
     if isinstance(option, os.PathLike):
         return os.fspath(option)
-    return function_name(option) if callable(option) else option
+    return user_function(option) if callable(option) else option
 
 
 def _features(value: Any) -> tuple[dict[str, Any], ...]:
@@ -38,12 +40,22 @@ def _features(value: Any) -> tuple[dict[str, Any], ...]:
     return tuple(map(_entry, entries))
 
 
+def _names(value: Any) -> tuple[str, ...]:
+    names = value.split(",") if isinstance(value, str) else () if value is None else value
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise ValueError("a list of features' names, or media")
+    return tuple(filter(None, map(str.strip, names)))
+
+
 @dataclass(frozen=True, kw_only=True)
 class FeatureSettings:
     """Features"""
 
     features: tuple[dict[str, Any], ...] = setting(
         (), _features, "What to compute from each clip and store with it, such as `log_mel,image_embedding:MODEL`."
+    )
+    recompute: tuple[str, ...] = setting(
+        (), _names, "Features by name, or `media`, to make again though nothing seems changed."
     )
     accelerator: str | None = setting(
         None,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from clipshard.functions import function_name
+from clipshard.functions import UserFunction, user_function
 from clipshard.settings.field import choice, exact, optional, seconds, setting, switch, text, whole, word_or
 
 LARGEST_SIDE = 8192
@@ -89,9 +89,9 @@ class MediaSettings:
         "The scaling filter: `bilinear`, `bicubic`, `area` or `lanczos`.",
     )
     square_pixels: bool = setting(True, switch, "Stretch anamorphic video as a player does.")
-    frame_transform: str | None = setting(
+    frame_transform: UserFunction | None = setting(
         None,
-        optional(function_name),
+        optional(user_function),
         "A function, as `module:name`, that changes a clip's frames before they are stored, or drops the clip.",
     )
     layout: str = setting(

@@ -56,10 +56,11 @@ class RunSettings:
         exact("a number from 0 to 1", lambda rate: 0 <= rate <= 1),
         "If a larger share of the rows fails, nothing is published.",
     )
-    max_removed_rate: Fraction = setting(
-        Fraction(1),
-        exact("a number from 0 to 1", lambda rate: 0 <= rate <= 1),
-        "If a rebuild would remove a larger share of the published records, nothing is published.",
+    max_removed_rate: Fraction | None = setting(
+        None,
+        optional(exact("a number from 0 to 1", lambda rate: 0 <= rate <= 1)),
+        "If a larger share of the published records would leave, by a rule too, nothing is published. "
+        "Unset, a list that has lost the rows of more than half of them is refused.",
     )
     recheck: bool = setting(
         False, switch, "Check the bytes of every published record before reusing it, and decode the damaged ones again."
@@ -71,7 +72,8 @@ class RunSettings:
         False,
         switch,
         "Go on where a build would refuse: replace files that clipshard did not write, "
-        "remove records that can't be made again, or renumber labels by `label_map`.",
+        "take a list that has lost most of its rows, remove records or features that can't be made again, "
+        "or renumber labels by `label_map`.",
     )
     workers: int | None = setting(
         None, optional(whole(1, 1024)), "Decoder processes on each machine. Unset, one a core."

@@ -16,7 +16,7 @@ from clipshard.pipeline.summary import summary
 from clipshard.settings import GROUPS, SPECS, Settings, plain
 from clipshard.settings.config import preset_purpose, presets
 from clipshard.settings.field import Spec, specs, switch
-from clipshard.text import byte_size, counted, printable
+from clipshard.text import byte_size, counted, printable, some
 
 if TYPE_CHECKING:
     from clipshard.extract.estimate import Estimate
@@ -109,11 +109,23 @@ def _estimate_and_tell(settings: Settings, beam_flags: list[str]) -> int:
     found = estimate(checked)
     for line in _estimate_lines(found, checked.job, start_up):
         print(printable(line))
-    if not found.records or sum(found.failed_rows.values()) - 1e-9 > settings.max_failure_rate * found.rows:
-        limit = f"max_failure_rate is {float(settings.max_failure_rate):g}"
-        print(f"By these rows, the build would publish nothing: {limit if found.records else 'none gave a record'}.")
+    if why := _foreseen_refusal(found, settings):
+        print(printable(f"By these rows, the build would publish nothing: {why}."))
         return 1
     return 0
+
+
+def _foreseen_refusal(found: "Estimate", settings: Settings) -> str | None:
+    published, rate = found.published, settings.max_removed_rate
+    if published.lost and not settings.overwrite:
+        return f"it would lose records or features of videos that are gone, such as {some(sorted(published.lost), 3)}"
+    if not found.records:
+        return "none gave a record"
+    if sum(found.failed_rows.values()) - 1e-9 > settings.max_failure_rate * found.rows:
+        return f"max_failure_rate is {float(settings.max_failure_rate):g}"
+    if rate is not None and published.dropped > rate * published.total:
+        return f"max_removed_rate is {float(rate):g}"
+    return None
 
 
 def _estimate_lines(found: "Estimate", job: "Job", start_up: float) -> Iterator[str]:
@@ -124,7 +136,10 @@ def _estimate_lines(found: "Estimate", job: "Job", start_up: float) -> Iterator[
         f"({counted(found.decoded_clips, 'clip')} decoded). Nothing was written."
     )
     yield f"  records   about {round(found.records):,}, in {counted(job.settings.num_shards, 'shard')}"
-    if found.reused_rows:
+    if found.published.dropped:
+        yield f"  reused    {counted(found.published.kept, 'published record')}"
+        yield f"  dropped   {counted(found.published.dropped, 'published record')}, by a rule"
+    elif found.reused_rows:
         yield f"  reused    {counted(found.reused_rows, 'row')}, published already and unchanged"
     yield f"  size      about {byte_size(found.size)}{give_or_take}; twice that while it builds"
     yield f"  time      about {duration(seconds)} on this machine, with {counted(found.workers, 'worker')}"

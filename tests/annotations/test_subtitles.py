@@ -2,7 +2,7 @@
 
 import pytest
 
-from clipshard.annotations.subtitles import with_subtitles
+from clipshard.annotations.subtitles import VideoSubtitles
 from clipshard.rows import Row
 from clipshard.settings.config import resolve
 from support.subtitles import with_tracks
@@ -28,6 +28,10 @@ It is
 42
 """
 EXPECTED = [(1_000_000, 2_500_000, "Café & co\ntwo"), (3_000_000, 4_000_000, "It is\n42")]
+
+
+def with_subtitles(row, location, settings):
+    return VideoSubtitles(location, None, settings, lambda task: task.run(settings)).added_to(row)
 
 
 def said(row):

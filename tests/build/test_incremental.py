@@ -106,8 +106,8 @@ def test_vanished_videos_keep_their_records_until_their_rows_go(project, caplog)
         video.unlink()
     project.build(segment_seconds=1)
     assert (shard_bytes(project.out), "6 records kept from videos that are gone" in caplog.text) == (before, True)
-    project.build(project.rows(1), segment_seconds=1)
-    assert list(examples(project.out)) == ["r0#0", "r0#1"]
+    project.build(project.rows(2), segment_seconds=1)
+    assert sorted(examples(project.out)) == ["r0#0", "r0#1", "r1#0", "r1#1"]
 
 
 @pytest.mark.usefixtures("either_join")

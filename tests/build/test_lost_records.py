@@ -63,7 +63,7 @@ def test_a_list_that_arrives_cut_short_is_stopped_by_max_removed_rate(project, c
     with pytest.raises(BuildError, match="would remove 3 of the 4 published records"):
         project.build(project.rows(1), max_removed_rate=0.5)
     assert description(project.out)["num_examples"] == 4
-    status, said = command(*project.flags())
+    status, said = command(*project.flags("--max_removed_rate=0.75"))
     assert (status, "removed   3 records" in said, description(project.out)["last_run"]["removed"]) == (0, True, 3)
 
 

@@ -29,7 +29,7 @@ def recipe(*features, **settings):
         (["image_embedding:"], "model of image_embedding must be some text"),
         (["python:no_colon"], "must be module:name"),
         (["python:no_such_module:f"], "can't be loaded .ModuleNotFoundError"),
-        (["python:support.user_functions:seen"], "is not a function"),
+        (["python:support.user_functions:SIZE"], "is not a function"),
         (["image_embedding:gs://bucket/model"], "neither a folder on this machine nor a name"),
         ([{"kind": "image_embedding", "model": "m", "device": "gpu"}], "must be cpu, cuda"),
         ([{"kind": "image_embedding", "model": "m", "_checkpoint": "x"}], "has no option '_checkpoint'"),

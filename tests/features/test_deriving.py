@@ -1,11 +1,13 @@
 """Adds features to staged clips, with no pipeline and no decoder."""
 
 import dataclasses
+from contextlib import closing
 
 import numpy as np
 import pytest
 
 from clipshard.dataset.failures import Failure
+from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import BuildError
 from clipshard.extract.deriving import add_features
 from clipshard.extract.staging import stage_clip
@@ -34,7 +36,9 @@ def staged_clip(folder, number=7, caption="0", **settings):
 
 
 def with_features(clip, folder, *features, **settings):
-    return add_features(clip, Workspace.under(str(folder), resolve(None, {"features": features, **settings})))
+    workspace = Workspace.under(str(folder), resolve(None, {"features": features, **settings}))
+    with closing(Pool(workspace.settings)) as pool:
+        return add_features(clip, workspace, pool)
 
 
 def test_a_staged_feature_is_not_taken_for_frames_that_were_decoded_otherwise(tmp_path):

@@ -1,5 +1,4 @@
 import csv
-import sys
 
 import numpy as np
 
@@ -37,8 +36,6 @@ def test_editing_a_transform_decodes_again(project, monkeypatch):
     decoded = []
     for height in (8, 16):
         module.write_text(f"def crop(frames):\n    return frames[:, :{height}]\n")
-        sys.modules.pop("own_crop", None)
         decoded.append(project.work(frame_transform="own_crop:crop")[0])
-    sys.modules.pop("own_crop")
     assert decoded == [3, 3]
     assert items(project.out)["r0"]["frames"].shape == (4, 16, 48, 3)

@@ -1,5 +1,5 @@
-import importlib
-import sys
+import pickle
+from functools import cache, partial
 
 import numpy as np
 import pytest
@@ -8,6 +8,7 @@ from clipshard import Dataset
 from clipshard.errors import VideoError
 from clipshard.extract.feature_values import compute_part
 from clipshard.features.choose import make_feature
+from clipshard.functions import user_function
 from clipshard.plan.feature_plan import PlannedFeature
 from clipshard.settings import Settings
 from support import user_functions
@@ -21,10 +22,10 @@ def python(function, **options):
 
 def test_functions_get_a_readers_item_and_one_that_misbehaves_fails_that_clip_alone(project):
     project.list(6)
-    user_functions.seen.clear()
     features = [
         python(user_functions.scribble, name="a"),
-        *map(python, (user_functions.misbehave, user_functions.remember)),
+        python(user_functions.misbehave),
+        {"kind": "python", "name": "remember", "function": partial(user_functions.remember, folder=project.folder)},
     ]
     built = project.build(features=features, decode_audio=True, max_failure_rate=1)
     assert built["failures"] == {"feature_failed": 3}
@@ -37,27 +38,21 @@ def test_functions_get_a_readers_item_and_one_that_misbehaves_fails_that_clip_al
     assert shapes == {"r3": (3, 2), "r4": (4, 2), "r5": (5, 2)}
 
     # The first function has overwritten its own item, which the last must not notice.
-    given, read = (next(item for item in items if item["id"] == "r4") for items in (user_functions.seen, dataset))
+    given = pickle.loads((project.folder / "r4.item").read_bytes())
+    read = next(item for item in dataset if item["id"] == "r4")
+    assert given.pop("video_path") == "videos/v4.mp4"
     assert set(given) == set(read) - {"a", "misbehave", "remember"}
     for key, value in given.items():
         np.testing.assert_array_equal(value, read[key], strict=True)
 
 
-def test_the_fingerprint_follows_the_source_of_the_function_that_runs(tmp_path, monkeypatch):
-    monkeypatch.syspath_prepend(tmp_path)
-
-    def revision(result):
-        (tmp_path / "edited.py").write_text(f"def score(item):\n    return {result}\n")
-        return make_feature({"kind": "python", "function": "edited:score"}).revision()
-
-    first, before_reloading = revision(1), revision(22)
-    importlib.reload(sys.modules["edited"])
-    assert first == before_reloading != revision(22)
-    del sys.modules["edited"]
+@cache
+def echo():
+    return user_function("support.user_functions:echo").pinned()
 
 
 def echoed(expression, **options):
-    feature = make_feature({"kind": "python", "function": "support.user_functions:echo", **options})
+    feature = make_feature({"kind": "python", "function": echo(), **options})
     view = view_of(np.zeros((3, 4, 4, 3), np.uint8), caption=expression)
     return compute_part(PlannedFeature.of(feature, Settings(), has_frames=True), view)[0]
 

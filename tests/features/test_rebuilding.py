@@ -87,5 +87,7 @@ def test_a_feature_that_brings_in_the_sound_comes_and_goes_without_touching_the_
     assert project.work(features=[NUMBERS, "log_mel"]) == (3, {"numbers": 0, "log_mel": 3})
     assert np.ptp(Dataset(project.out, "train")[0]["log_mel"]) > 1
     project.remove_videos()
-    assert project.work(features=[NUMBERS]) == (0, {"numbers": 0})
+    with pytest.raises(BuildError, match="only copy of 'log_mel'"):
+        project.build(features=[NUMBERS])
+    assert project.work(features=[NUMBERS], overwrite=True) == (0, {"numbers": 0})
     assert shard_bytes(project.out) == without_sound

@@ -215,7 +215,7 @@ def test_values_that_differ_between_merged_rows_are_not_lost_in_silence(read):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"box_columns": "b", "frame_transform": "faces:crop"}, "can't follow what frame_transform does"),
+        ({"box_columns": "b", "video_filter": "hflip", "decoder": "ffmpeg"}, "can't follow what video_filter does"),
         ({"box_columns": "a,b"}, "1 or 4 column names"),
         ({"box_label_column": "b"}, "box_label_column needs box_columns"),
         ({"spans_as": "clips"}, "spans_as needs span_columns"),

@@ -21,6 +21,7 @@ def view_of(frames=(), sound=None, rate=16000, caption=None):
         times_us=[step * 10**6 for step in range(len(frames))],
         frames=lambda steps=None: iter(frames),
         sound=lambda: sound,
+        run=lambda task: next(task.run(None)),
     )
 
 

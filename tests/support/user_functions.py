@@ -1,15 +1,16 @@
 """Functions as users write them, for `frame_transform` and `python` features. Video n shows numbers from 100 n on."""
 
+import pickle
+
 import numpy as np
 
 from support.videos import number_of
 
-seen = []
-"""The items that `remember` was given."""
+SIZE = 7
 
 
-def remember(item):
-    seen.append(item)
+def remember(item, folder):
+    (folder / f"{item['id']}.item").write_bytes(pickle.dumps(item))
     return 0
 
 
