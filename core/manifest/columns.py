@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from clipshard.errors import UsageError
 from clipshard.manifest.paths import conceal
+from clipshard.manifest.splits import may_name_splits
 from clipshard.manifest.table import Origin, column_key
 from clipshard.manifest.template import Template, parse_template
 from clipshard.settings.manifest import EMBEDDED, ManifestSettings
@@ -20,7 +21,6 @@ _LOOKALIKES = {
     "label": re.compile(r"(positive)?labels?(name|id)?|class(es|name|id)?|category|action|jsonvalue"),
     "caption": re.compile(r"captions?|sentence|text|description"),
 }
-_SPLIT_COLUMNS = ("split", "subset", "partition")
 _ANNOTATION_PARTS = ("key_time", "span_label", "span_caption", "box_time", "box_label", "box_track")
 
 
@@ -51,7 +51,8 @@ class Columns:
     box_track: int | None
     filters: Mapping[int, Sequence[str]]
     """The values that a row may have, by column."""
-    split: int | None
+    splits: Sequence[int]
+    """The columns that may say to which split a row belongs."""
 
     @property
     def numeric(self) -> list[int]:
@@ -61,7 +62,7 @@ class Columns:
 
     @property
     def used(self) -> list[int]:
-        own = (self.path, self.id, self.label, self.caption, self.split)
+        own = (self.path, self.id, self.label, self.caption, *self.splits)
         annotations = (self.span_label, self.span_caption, self.box_label, self.box_track)
         places = {*own, *annotations, *self.numeric, *self.slots.values(), *self.context.values(), *self.filters}
         return sorted(place for place in places if place is not None)
@@ -172,7 +173,7 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
     numbers = {name: need(name, "number_columns") for name in settings.number_columns}
     # A column named `start` or `label` that is given to the spans, boxes or numbers is not also the row's own.
     taken = {*spans, *parts.values(), *(place for name, place in numbers.items() if column_key(name) == "label")}
-    keys = list(map(column_key, names))
+    label = usual("label", settings.label_from_folder)
     no_times = settings.trimmed or parts["key_time"] is not None
     columns = Columns(
         path=None if template else required[0],
@@ -182,7 +183,7 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
         id=usual("id"),
         start=usual("start", no_times),
         end=usual("end", no_times),
-        label=usual("label", settings.label_from_folder),
+        label=label,
         caption=usual("caption"),
         context={name: need(name, "context_columns") for name in settings.context_columns},
         numbers=numbers,
@@ -190,7 +191,7 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
         spans=spans,
         boxes=[need(name, "box_columns") for name in settings.box_columns],
         filters=filters,
-        split=next((keys.index(key) for key in _SPLIT_COLUMNS if key in keys), None),
+        splits=[place for place, name in enumerate(names) if may_name_splits(name) and place != label],
         **parts,
     )
     _warn_of_lookalikes(names, columns, unplayed, settings, origin)

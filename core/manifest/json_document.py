@@ -6,6 +6,7 @@ from typing import Any
 
 from clipshard.errors import UsageError
 from clipshard.manifest.columns import has_columns, named_columns, path_columns
+from clipshard.manifest.json_splits import add_splits
 from clipshard.manifest.json_values import DECODER, ObjectTable, TooDeep, unambiguous
 from clipshard.manifest.paths import conceal, looks_like_video
 from clipshard.manifest.table import Origin, RowProblem, Table
@@ -24,7 +25,8 @@ _Entry = tuple[str | None, Any]
 def json_document_table(text: str, settings: ManifestSettings, origin: Origin) -> Table:
     try:
         content = DECODER.decode(text)
-        entries = list(_entries(_under_key(content, settings.rows_key), settings))
+        under_key, others = _under_key(content, settings.rows_key)
+        entries = list(_entries(under_key, settings))
     except json.JSONDecodeError as error:
         raise origin.refusal(error.lineno, f"this is not valid JSON: {error.msg} (character {error.colno}).") from None
     except RecursionError:
@@ -33,6 +35,8 @@ def json_document_table(text: str, settings: ManifestSettings, origin: Origin) -
         raise UsageError(f"{origin.name}: {problem}") from None
     if not entries:
         raise UsageError(f"{origin.name} has no rows. List an object for each video.")
+    if others:
+        add_splits([value for _, value in entries if isinstance(value, dict)], others, settings)
     origin.unit = "entry"
     objects = ObjectTable(settings.max_cell_length, origin)
     for place, (key, value) in enumerate(entries, 1):
@@ -45,15 +49,18 @@ def json_document_table(text: str, settings: ManifestSettings, origin: Origin) -
     return objects.table()
 
 
-def _under_key(content: Any, rows_key: str | None) -> Any:
+def _under_key(content: Any, rows_key: str | None) -> tuple[Any, list[Any]]:
+    """Return the value that holds the rows, and the values beside it."""
+    others: list[Any] = []
     if not rows_key:
-        return content
+        return content, others
     for key in [rows_key] if isinstance(content, dict) and rows_key in content else rows_key.split("."):
         if not isinstance(content, dict) or key not in content:
             found = f"The keys are {_some(content)}" if isinstance(content, dict) else "It is no object"
             raise RowProblem(f"there is no key {key!r}. {found}. Check --rows_key.")
+        others += [value for name, value in content.items() if name != key]
         content = unambiguous(content)[key]
-    return content
+    return content, others
 
 
 def _entries(content: Any, settings: ManifestSettings) -> Iterator[_Entry]:

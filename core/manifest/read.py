@@ -2,7 +2,6 @@
 
 import dataclasses
 import gc
-import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,12 +19,12 @@ from clipshard.manifest.merge import as_list
 from clipshard.manifest.nested import with_nested_values
 from clipshard.manifest.paths import conceal
 from clipshard.manifest.row_maker import RowMaker
-from clipshard.manifest.table import Origin, Record, Table, column_key
+from clipshard.manifest.splits import SplitColumns
+from clipshard.manifest.table import Origin, Record, Table
 from clipshard.manifest.text_file import decode, read_bytes
 from clipshard.rows import Row
 from clipshard.settings import Settings
 from clipshard.settings.manifest import ManifestSettings
-from clipshard.settings.run import split_name
 from clipshard.text import printable
 
 
@@ -63,8 +62,7 @@ def read_manifest(settings: Settings) -> Manifest:
         table = with_nested_values(
             _table(read_bytes(settings.csv_path, "--csv_path"), settings, origin), settings, origin
         )
-        split = _split(settings.csv_path, settings)
-        rows = _rows(table, split, settings, origin)
+        rows, split = _rows_and_split(table, settings, origin)
     except UsageError as error:
         if origin.encoding_doubt:
             raise UsageError(f"{error} {origin.encoding_doubt}") from None
@@ -96,18 +94,18 @@ def _table(data: bytes, settings: ManifestSettings, origin: Origin) -> Table:
     return json_document_table(text, settings, origin)
 
 
-def _rows(table: Table, split: str, settings: ManifestSettings, origin: Origin) -> list[Row]:
+def _rows_and_split(table: Table, settings: Settings, origin: Origin) -> tuple[list[Row], str]:
     columns = find_columns(table.names, settings, origin)
     maker = RowMaker(table, columns, settings, origin)
     passed_over: dict[int, set[str]] = {place: set() for place in columns.filters}
-    splits: set[str] = set()
+    splits = SplitColumns(table.names, columns.splits)
     for number, record in enumerate(table.records(columns.used)):
         # A row whose cells can't be trusted can't be filtered out either.
         if not record.problem:
-            if columns.filters and not _passes(record, columns, passed_over):
+            passes = not columns.filters or _passes(record, columns, passed_over)
+            splits.add(record.cells, passes)
+            if not passes:
                 continue
-            if columns.split is not None and columns.split not in columns.filters:
-                splits.add(record.cells[columns.split])
         maker.add(record, number)
     rows = maker.rows()
 
@@ -117,14 +115,9 @@ def _rows(table: Table, split: str, settings: ManifestSettings, origin: Origin) 
             "No row has a span to make a clip of." if columns.spans else "List a video on each line below the header."
         )
         raise UsageError(f"{origin.name} has no rows. {advice}")
-    if columns.split is not None and len(splits) > 1:
-        origin.warn(
-            f"rows of the splits {some_cells(splits)} all go into {split!r}. "
-            f"To build one of them, pass --row_filter {column_key(table.names[columns.split])}=NAME."
-        )
     if settings.time_rate is None and not maker.numbers.saw_clock_time:
         check_for_frame_numbers(rows, table.names, columns, origin)
-    return rows
+    return rows, splits.split(columns.filters, settings, origin)
 
 
 def _with_even_numbers(rows: list[Row], settings: ManifestSettings) -> tuple[list[Row], tuple[str, ...]]:
@@ -138,18 +131,6 @@ def _with_even_numbers(rows: list[Row], settings: ManifestSettings) -> tuple[lis
             numbers = tuple((key, as_list(value) if key in lists else value) for key, value in row.numbers)
             rows[place] = dataclasses.replace(row, numbers=numbers)
     return rows, lists
-
-
-def _split(path: str, settings: Settings) -> str:
-    if settings.split:
-        return settings.split
-    conditions = (condition.partition("=") for condition in settings.row_filter)
-    values = {value.strip() for column, _, value in conditions if column_key(column) == "split"}
-    name = values.pop() if len(values) == 1 else posixpath.splitext(posixpath.basename(path))[0]
-    try:
-        return split_name(name)
-    except ValueError as error:
-        raise UsageError(f"{name!r} can't name the split, which must be {error}. Pass --split.") from None
 
 
 def _passes(record: Record, columns: Columns, passed_over: dict[int, set[str]]) -> bool:

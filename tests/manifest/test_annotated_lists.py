@@ -107,7 +107,7 @@ def test_a_list_with_other_columns_than_its_preset_names_the_preset_that_fits(re
 def test_spans_can_become_clips(read):
     content = json.loads(json.dumps(ACTIVITYNET))
     content["database"]["-a"]["annotations"].insert(1, {"segment": [5, 5], "label": "Rowing"})
-    manifest = read(json.dumps(content), "activitynet", spans_as="clips", row_filter="subset=training,subset=testing")
+    manifest = read(json.dumps(content), "activitynet", spans_as="clips", split="all")
     assert [(row.id, row.start_us, row.end_us, row.labels, row.segments, row.position) for row in manifest.rows] == [
         ("-a_0", S // 2, 2 * S, ("Rowing",), (), 0),
         ("-a_2", 3 * S, 4_250_000, ("Diving",), (), 1),

@@ -126,9 +126,12 @@ def test_a_filter_keeps_row_numbers_and_names_the_split(read):
 
 
 def test_conditions_on_one_column_are_alternatives_and_others_must_all_hold(read):
-    manifest = read(SPLITS, name="all.v2.csv", row_filter="split=train,split=val,cc=1")
+    manifest = read(SPLITS, row_filter="split=train,split=val,cc=1", split="both")
     assert [row.video_path for row in manifest.rows] == ["b.mp4", "c.mp4"]
-    assert manifest.split == "all.v2"
+
+
+def test_a_split_has_its_files_name_without_the_extension(read):
+    assert read("video_path\na.mp4\n", name="all.v2.csv").split == "all.v2"
 
 
 def test_a_filter_hides_neither_ragged_rows_nor_near_misses(read):
@@ -150,7 +153,7 @@ def test_a_filter_hides_neither_ragged_rows_nor_near_misses(read):
         ({"path_template": "{cc}", "path_column": "cc"}, "not both"),
         ({"label_from_folder": True, "label_column": "cc"}, "not both"),
         ({"delimiter": "::"}, "one punctuation mark"),
-        ({"name": "list[1].csv"}, "Pass --split"),
+        ({"name": "list[1].csv", "row_filter": "cc=0"}, "Pass --split"),
     ],
 )
 def test_a_setting_that_does_not_fit_is_refused(read, settings, message):

@@ -137,7 +137,6 @@ def test_a_list_that_is_wrong_as_a_whole_is_refused(read, content, message):
         ('video_path,label,caption\na,x,"open\nb,y,12"\n', "line 2: .*may be rows"),
         ("video_path,start_time\na.mp4,3\n", "'start_time' is not used.*--start_column"),
         ("video_path,start,duration\na.mp4,3,2\n", "'duration' is not used"),
-        ("video_path,split\na.mp4,train\nb.mp4,test\n", "'test', 'train' all go into 'train'"),
         ("video_path,label\na.mp4,1.0\nb.mp4,2.0\n", "not class numbers"),
         ("video_path,label\na.mp4,3.72\nb.mp4,10.5\nc.mp4,2\n", "look like scores.*--number_columns"),
         ("video_path,label\na.mp4,bird;music\nb.mp4,dog\n", "'bird;music'.*--label_separator ';'"),
