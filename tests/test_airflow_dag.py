@@ -44,6 +44,10 @@ def test_lists_mean_as_flags_what_they_mean_in_yaml(first_task):
     assert (flags["config"], flags["labels"]) == (["dmvr", "flink"], ["a=b"])
 
 
+def test_an_empty_option_stays_empty_and_turns_no_switch_on(first_task):
+    assert first_task(options={"overwrite": None})["pipeline_options"]["overwrite"] == ""
+
+
 def test_a_feature_with_options_is_sent_to_a_config_file(first_task):
     with pytest.raises(ValueError, match="Put them in a YAML file"):
         first_task(options={"features": [{"kind": "log_mel", "name": "mel"}]})

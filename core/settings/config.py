@@ -11,7 +11,7 @@ from typing import Any
 
 from clipshard import storage
 from clipshard.errors import UsageError
-from clipshard.settings import SPECS, Settings
+from clipshard.settings import SPECS, Settings, plain
 
 log = logging.getLogger("clipshard")
 
@@ -53,7 +53,9 @@ def resolve(config: Config = None, overrides: Mapping[str, Any] | None = None) -
     """Return the defaults, overlaid with each layer of `config` in turn and then with `overrides`."""
     layers = [config] if isinstance(config, str | os.PathLike | Mapping | Settings) else list(config or ())
     settings = Settings()
-    for layer in [*layers, overrides or {}]:
+    for layer in [*layers, overrides]:
+        if layer is None:
+            continue
         if isinstance(layer, Settings):
             settings = layer
         elif isinstance(layer, Mapping):
@@ -114,6 +116,8 @@ def _overlay(settings: Settings, layer: Mapping[str, Any], origin: str) -> Setti
             values[name] = settings.beam + _beam_flags(value, origin)
         elif name not in SPECS:
             raise UsageError(f"{origin}there is no setting {key!r}.{nearest(name, SPECS)}")
+        elif _is_empty(value):
+            values[name] = _unset(name, origin)
         else:
             try:
                 values[name] = SPECS[name].parse(value)
@@ -132,11 +136,25 @@ def _overlay(settings: Settings, layer: Mapping[str, Any], origin: str) -> Setti
     return dataclasses.replace(settings, **values)
 
 
+def _is_empty(value: Any) -> bool:
+    """No parser is given such a value, since as text it could read as a word: None as the format `none`."""
+    return value is None or (isinstance(value, str | list | tuple | Mapping) and not value)
+
+
+def _unset(name: str, origin: str) -> Any:
+    default = SPECS[name].default
+    if not _is_empty(default):
+        shown = str(default).lower() if SPECS[name].is_switch else plain(default)
+        raise UsageError(f"{origin}{name} is empty. Give it a value, or leave it out. The default is {shown}.")
+    return default
+
+
 def _beam_flags(options: Any, origin: str) -> tuple[str, ...]:
     if not isinstance(options, Mapping):
         raise UsageError(f"{origin}beam must hold Beam's options as `name: value` lines.")
-    return tuple(
-        f"--{name}={item}"
-        for name, value in options.items()
-        for item in (value if isinstance(value, list) else [value])
-    )
+    items = [
+        (name, item) for name, value in options.items() for item in (value if isinstance(value, list) else [value])
+    ]
+    if empty := [name for name, item in items if item is None]:
+        raise UsageError(f"{origin}Beam's option {empty[0]} is empty. Give it a value, or leave it out.")
+    return tuple(f"--{name}={item}" for name, item in items)

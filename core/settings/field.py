@@ -108,7 +108,7 @@ def choice(*words: str) -> Parser[str]:
 
     def parse(value: Any) -> str:
         word = str(value).strip().lower()
-        if word not in words:
+        if value is None or word not in words:
             raise ValueError(f"one of {', '.join(words)}")
         return word
 

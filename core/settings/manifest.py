@@ -24,8 +24,6 @@ def _separator(value: Any) -> str:
 
 
 def _items(value: Any, between: str, expected: str) -> tuple[str, ...]:
-    if value is None or value == "":
-        return ()
     items = re.split(between, value) if isinstance(value, str) else value
     if not isinstance(items, list | tuple) or not all(isinstance(i, str) and i.strip() for i in items):
         raise ValueError(expected)

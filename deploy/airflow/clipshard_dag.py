@@ -21,6 +21,8 @@ REPEATED = re.compile(r"config|label|resource_hint|extra_package|environment_opt
 
 def flag_value(name: str, value: object) -> object:
     """Return an option of the YAML file in a form that the operator passes on whole."""
+    if value is None:
+        return ""  # The operator would pass the bare flag, which turns a switch on.
     if value is False:
         return "false"  # The operator drops a false, and a preset's true would then stand.
     items = value if isinstance(value, list) else [value]

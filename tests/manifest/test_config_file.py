@@ -3,6 +3,8 @@
 import pytest
 
 from clipshard.errors import UsageError
+from clipshard.settings import SPECS, Settings
+from clipshard.settings.config import resolve
 from clipshard.settings.yaml_file import parse_config
 
 CONFIG = "# Café\nsplit: 010\ncontext_columns:\n  - camera\n"
@@ -36,3 +38,30 @@ def test_a_faulty_line_is_named_and_not_quoted(line, advice):
     with pytest.raises(UsageError, match=f"my.yaml, line 2: .*{advice}") as caught:
         parse_config(b"fps: 1\n" + line + b"\n", "my.yaml")
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("empty", ["", "~", "null", "''", "[]", "{}"])
+def test_an_empty_value_is_the_default_or_is_refused(tmp_path, empty):
+    for name, spec in SPECS.items():
+        (tmp_path / "my.yaml").write_text(f"{name}: {empty}\n")
+        if spec.default in (None, ()):
+            assert resolve(tmp_path / "my.yaml") == Settings()
+        else:
+            with pytest.raises(UsageError, match=f"my.yaml: {name} is empty"):
+                resolve(tmp_path / "my.yaml")
+
+
+@pytest.mark.parametrize("empty", [None, ""])
+def test_an_empty_flag_or_keyword_unsets_a_presets_value_and_turns_no_storage_off(empty):
+    assert resolve(["ava", "curate", None], {"path_template": empty, "keep": empty}).keep is None
+    assert resolve("ava", {"column_names": empty}).column_names == ()
+    for name in ("frame_format", "audio_format"):
+        with pytest.raises(UsageError, match=f"{name} is empty"):
+            resolve(None, {name: empty})
+
+
+@pytest.mark.parametrize("lines", ["  region:", "  experiments: [a, ~]"])
+def test_an_empty_beam_option_does_not_become_a_word(tmp_path, lines):
+    (tmp_path / "my.yaml").write_text(f"beam:\n{lines}\n")
+    with pytest.raises(UsageError, match=r"Beam's option \w+ is empty"):
+        resolve(tmp_path / "my.yaml")
