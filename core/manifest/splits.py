@@ -14,9 +14,7 @@ from clipshard.settings.run import split_name
 from clipshard.text import some
 
 _LIKELY = re.compile(r".*(split|subset|partition)(s|name|type|id)?\d*")
-_POSSIBLE = re.compile(
-    r"(data|image|video|eval)?set(name|type)?|fold|phase|mode|stage|usage|group|type|train(val)?test"
-)
+_POSSIBLE = re.compile(r"(data|image|eval)?set(name|type)?|fold|phase|mode|stage|usage|group|type|train(val)?test")
 _FLAG = re.compile(r"is(train|training|val|validation|test|testing)(set)?")
 _CODE = re.compile(r"\d(\.0)?")
 _MEASURE = re.compile(r"[\d:]*\d[.,:]\d*[1-9]\d*|\d+:[\d:]+")
@@ -60,34 +58,37 @@ class SplitColumns:
             return settings.split
         places = [place for place, cells in self._listed.items() if _names_splits(self._names[place], cells)]
         picked = {place: filters[place][0] for place in places if len(set(filters.get(place, ()))) == 1}
-        name = self._name(picked) or posixpath.splitext(posixpath.basename(settings.csv_path or ""))[0]
+        name = self._picked_name(picked) or self._own_name(places, settings.csv_path or "")
         # A list may have several ways to split it, as in split_1 and split_2, of which a filter chooses one.
         if not any(map(kind_of, picked.values())):
             for place in places:
-                _check(self._names[place], self._built[place], name, origin)
+                _check_is_one(self._names[place], self._built[place], origin)
         try:
             return split_name(name)
         except ValueError as error:
             raise UsageError(f"{name!r} can't name the split, which must be {error}. Pass --split.") from None
 
-    def _name(self, picked: Mapping[int, str]) -> str | None:
-        for place, value in sorted(picked.items(), key=lambda item: kind_of(item[1]) is None):
-            column = self._names[place]
-            return value if kind_of(value) or column_key(column) == "split" else f"{column}_{value}"
-        return None
+    def _picked_name(self, picked: Mapping[int, str]) -> str | None:
+        if not picked:
+            return None
+        place, value = min(picked.items(), key=lambda item: kind_of(item[1]) is None)
+        column = self._names[place]
+        return value if kind_of(value) or column_key(column) == "split" else f"{column}_{value}"
+
+    def _own_name(self, places: Sequence[int], path: str) -> str:
+        """Return the file's name, unless that would put rows that are held out into a split for training."""
+        name = posixpath.splitext(posixpath.basename(path))[0]
+        values = (value for place in places for value in sorted(self._built[place]))
+        held_out = (value for value in values if kind_of(value) in ("validation", "test"))
+        return next(held_out, name) if kind_of(name) == "train" else name
 
 
-def _check(column: str, cells: Collection[str], split: str, origin: Origin) -> None:
+def _check_is_one(column: str, cells: Collection[str], origin: Origin) -> None:
     values = sorted({cell.casefold(): conceal(cell)[:60] for cell in sorted(cells)}.values())
     if len(values) > 1:
         example = max(values, key=lambda value: (kind_of(value) == "train", bool(value)))
         raise UsageError(
-            f"{origin.name}: the column {column!r} holds the splits {some(values)}, which would all go into {split!r}. "
-            f"Build one at a time, as with --row_filter {shlex.quote(f'{column}={example}')}. "
-            "To build them all as one split, name that with --split."
-        )
-    if values and kind_of(split) == "train" and kind_of(values[0]) in ("validation", "test"):
-        raise UsageError(
-            f"{origin.name}: the column {column!r} says that the rows are of the split {values[0]!r}, but they would "
-            f"go into {split!r}. Name their split, as with --split {shlex.quote(values[0])}."
+            f"{origin.name}: the column {column!r} holds the splits {some(values)}, and a build makes one. "
+            f"Choose it, as with --row_filter {shlex.quote(f'{column}={example}')}. "
+            "To build all of the rows as one split, name that with --split."
         )

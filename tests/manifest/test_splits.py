@@ -79,15 +79,19 @@ def test_every_form_of_list_is_refused(read, content):
         read(content)
 
 
-@pytest.mark.parametrize(("frame", "message"), [(MIXED, "holds the splits"), (MIXED[1:2], "--split test")])
-def test_a_data_frames_test_rows_do_not_go_into_train(tmp_path, frame, message):
-    with pytest.raises(UsageError, match=message):
-        build(frame, tmp_path / "out")
+def test_a_data_frame_with_several_splits_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="holds the splits"):
+        build(MIXED, tmp_path / "out")
+
+
+@pytest.mark.parametrize(("name", "split"), [("train.csv", "val"), ("k400_train.csv", "val"), ("mine.csv", "mine")])
+def test_rows_that_are_held_out_do_not_go_into_a_split_for_training(read, name, split):
+    assert read(MIXED[2:].to_csv(), name=name).split == split
+    assert read(MIXED.to_csv(), name=name, row_filter="cc=0").split == split
 
 
 @pytest.mark.parametrize(
-    ("row_filter", "message"),
-    [("cc=1", "splits 'test', 'train',"), ("split=train,split=val", "splits 'train', 'val',"), ("cc=0", "--split val")],
+    ("row_filter", "message"), [("cc=1", "splits 'test', 'train',"), ("split=train,split=val", "'train', 'val',")]
 )
 def test_a_filter_that_leaves_other_splits_rows_is_refused(read, row_filter, message):
     with pytest.raises(UsageError, match=message):
