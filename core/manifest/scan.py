@@ -13,6 +13,8 @@ from clipshard.errors import UsageError
 from clipshard.extensions import MEDIA_EXTENSIONS
 from clipshard.manifest.cells import guard
 from clipshard.manifest.read import read_manifest
+from clipshard.manifest.split_folders import by_split, own_split
+from clipshard.manifest.split_names import kind_of_folder
 from clipshard.settings import Settings
 from clipshard.text import counted, some
 
@@ -24,7 +26,7 @@ class Video:
     path: str
     """From the tree's top."""
     label: str
-    """The top folder that it is in. A file beside those folders has none."""
+    """The top folder that it is in, other than its split's. A file beside those folders has none."""
 
 
 @dataclass(frozen=True)
@@ -50,18 +52,15 @@ def scan(
     seed: int = 0,
     overwrite: bool = False,
 ) -> Written:
-    """Write a manifest of the videos under `folder`, and one for validation beside it if asked."""
-    csv_path = csv_path or storage.join(folder, "train.csv")
-    validation_path = _validation_path(csv_path)
-    # This hidden file remembers how the lists were split, which they have no place for.
-    choice_path = storage.join(storage.parent(csv_path), f".{posixpath.basename(validation_path)}.split")
-    own_files = (csv_path, validation_path, choice_path)
-    for path in [csv_path, validation_path] if validation_fraction else [csv_path]:
-        if not storage.scheme(path) and (os.path.isdir(path) or path.endswith("/")):
-            raise UsageError(f"{path} is a folder. --csv_path names the file to write.")
-        if not overwrite and storage.exists(path):
-            raise UsageError(f"{path} exists. Pass --overwrite, or another --csv_path.")
+    """Write a manifest for each split of the videos under `folder`, and one for validation if asked."""
+    if csv_path:
+        _check_is_file(csv_path)
     tree = read_tree(folder)
+    manifests, train_path = _manifests(folder, csv_path, tree, holds_out=bool(validation_fraction))
+    validation_path = _path_beside(train_path, "validation")
+    # This hidden file remembers how the lists were split, which they have no place for.
+    choice_path = storage.join(storage.parent(train_path), f".{posixpath.basename(validation_path)}.split")
+    own_files = (*manifests, validation_path, choice_path)
     warnings = [
         f"Left out {counted(len(paths), 'path')} ({why}): {some(paths, 3)}."
         for why, found in tree.left_out.items()
@@ -69,35 +68,64 @@ def scan(
     ]
     if not tree.videos:
         raise UsageError(" ".join([f"There are no videos under {folder}. Check the folder.", *warnings]))
-    loose = [video.path for video in tree.videos if not video.label]
-    if 0 < len(loose) < len(tree.videos):
+    for path in [*manifests, validation_path] if validation_fraction else manifests:
+        _check_is_file(path)
+        if not overwrite and storage.exists(path):
+            raise UsageError(f"{path} exists. Pass --overwrite, or another --csv_path.")
+    labelled = (videos for videos in manifests.values() if any(video.label for video in videos))
+    if loose := [video.path for videos in labelled for video in videos if not video.label]:
         warnings.append(f"No label for {counted(len(loose), 'video')} outside the class folders: {some(loose)}.")
 
-    prefix = _prefix(folder, storage.parent(csv_path))
-    manifests = {csv_path: tree.videos}
+    prefix = _prefix(folder, storage.parent(train_path))
     if validation_fraction:
+        videos = manifests[train_path]
         choice = f"--validation_fraction={validation_fraction} --seed={seed}\n".encode()
         is_other_choice = storage.exists(choice_path) and storage.read(choice_path) != choice
-        placed = {} if is_other_choice else _placed_before(csv_path, validation_path, prefix)
+        placed = {} if is_other_choice else _placed_before(train_path, validation_path, prefix)
         if is_other_choice and storage.exists(validation_path):
             warnings.append("The seed or the fraction has changed, so videos may have moved between the two lists.")
-        manifests[csv_path], manifests[validation_path] = stratify(tree.videos, validation_fraction, seed, placed)
-        if kept := sum(video.path in placed for video in tree.videos):
+        manifests[train_path], manifests[validation_path] = stratify(videos, validation_fraction, seed, placed)
+        if kept := sum(video.path in placed for video in videos):
             warnings.append(
                 f"Kept {counted(kept, 'video')} in the same list as before. For a new split, change --seed."
             )
         if not manifests[validation_path]:
             cause = "has a new video to hold out" if placed else "has two videos, so none can be held out"
             raise UsageError(f"No class under {folder} {cause}.")
-        if absent := {v.label for v in tree.videos} - {v.label for v in manifests[validation_path]}:
+        if absent := {v.label for v in videos} - {v.label for v in manifests[validation_path]}:
             warnings.append(f"These classes have no video in the validation list: {some(sorted(absent))}.")
-    elif storage.exists(validation_path):
-        warnings.append(f"{validation_path} is from before, and its videos may be in {csv_path} too.")
+    elif validation_path not in manifests and storage.exists(validation_path):
+        warnings.append(f"{validation_path} is from before, and its videos may be in {train_path} too.")
     for path, videos in manifests.items():
         storage.write(path, _csv(videos, prefix))
     if validation_fraction:
         storage.write(choice_path, choice)
     return Written(manifests, warnings)
+
+
+def _manifests(folder: str, csv_path: str | None, tree: Tree, holds_out: bool) -> tuple[dict[str, list[Video]], str]:
+    """Return the videos by their manifests' paths, and the path of the one that videos can be held out from."""
+    if not (splits := by_split([video.path for video in tree.videos])):
+        path = csv_path or storage.join(folder, f"{own_split(folder) or 'train'}.csv")
+        return {path: tree.videos}, path
+    kinds = list(map(kind_of_folder, splits))
+    if holds_out and (kinds.count("train") != 1 or "validation" in kinds):
+        raise UsageError(
+            f"{folder} has the splits {some(list(splits))} already. Leave --validation_fraction out, or scan one."
+        )
+    tree.left_out["outside the folders of the splits"] = [
+        video.path for video in tree.videos if not any(video.path in labels for labels in splits.values())
+    ]
+    manifests = {
+        _path_beside(csv_path or storage.join(folder, "train.csv"), split): [Video(*each) for each in labels.items()]
+        for split, labels in splits.items()
+    }
+    return manifests, next(iter(manifests))
+
+
+def _check_is_file(path: str) -> None:
+    if not storage.scheme(path) and (os.path.isdir(path) or path.endswith("/")):
+        raise UsageError(f"{path} is a folder. --csv_path names the file to write.")
 
 
 def read_tree(folder: str) -> Tree:
@@ -172,10 +200,11 @@ def _can_be_listed(path: str) -> bool:
     return not any(char == "\\" or char < " " or "\ud800" <= char <= "\udfff" for char in path)
 
 
-def _validation_path(csv_path: str) -> str:
+def _path_beside(csv_path: str, split: str) -> str:
+    """Return the path of another split's list: `pets_val.csv` beside `pets.csv`, or beside `pets_train.csv`."""
     stem, extension = posixpath.splitext(posixpath.basename(csv_path))
     name = stem.removesuffix("train") if stem.endswith(("_train", "-train")) or stem == "train" else f"{stem}_"
-    return storage.join(storage.parent(csv_path), f"{name}validation{extension}")
+    return storage.join(storage.parent(csv_path), f"{name}{split}{extension}")
 
 
 def _prefix(folder: str, manifest_folder: str) -> str:

@@ -15,7 +15,11 @@ _FRACTION = exact("a number between 0 and 1, such as 0.2", lambda fraction: 0 < 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("folder", metavar="DIR", help="Local, gs:// or s3://.")
-    parser.add_argument("--csv_path", "--csv-path", help="The manifest to write. Unset, DIR/train.csv.")
+    parser.add_argument(
+        "--csv_path",
+        "--csv-path",
+        help="The manifest to write. Unset, DIR/train.csv, or one named for each split's folder, such as val.",
+    )
     parser.add_argument(
         "--validation_fraction",
         "--validation-fraction",

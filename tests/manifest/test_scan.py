@@ -1,6 +1,7 @@
 import argparse
 import csv
 import os
+import shlex
 from collections import Counter
 
 import pytest
@@ -111,10 +112,73 @@ def test_an_existing_file_stops_the_scan_before_anything_is_written(tmp_path, na
         (["one", "--validation_fraction=20"], "between 0 and 1"),
         (["one", "--validation_fraction=0.5"], "two videos"),
         (["one", "--csv_path=texts"], "is a folder"),
+        (["split", "--validation_fraction=0.5"], "has the splits 'train', 'val' already"),
     ],
 )
 def test_a_wrong_call_is_refused(tmp_path, monkeypatch, words, message):
-    plant(tmp_path, ["texts/a/b.txt", "one/a/b.mp4"])
+    plant(tmp_path, ["texts/a/b.txt", "one/a/b.mp4", "split/train/a/b.mp4", "split/val/a/b.mp4"])
     monkeypatch.chdir(tmp_path)
     with pytest.raises(UsageError, match=message):
         scan(*words)
+
+
+def advised(capsys):
+    """Return the videos' names and labels, by the split into which the printed commands would build them."""
+    commands = [shlex.split(line) for line in capsys.readouterr().out.splitlines() if "clipshard build" in line]
+    manifests = [read_manifest(resolve(dict(flag[2:].split("=") for flag in words[2:]))) for words in commands]
+    return [(each.split, {os.path.basename(row.location): row.labels for row in each.rows}) for each in manifests]
+
+
+BOTH = [("train", {"1.mp4": ("cat",), "2.mp4": ("dog",)}), ("val", {"3.mp4": ("cat",)})]
+
+
+@pytest.mark.parametrize("inner", ["", "videos/"])
+def test_a_list_is_named_for_the_splits_folder_that_it_lists(tmp_path, monkeypatch, capsys, inner):
+    plant(tmp_path, [f"train/{inner}cat/1.mp4", f"train/{inner}dog/2.mp4", f"val/{inner}cat/3.mp4"])
+    monkeypatch.chdir(tmp_path / "val" / inner)
+    scan(f"{tmp_path}/train/{inner}")
+    scan(".")
+    assert advised(capsys) == BOTH
+
+
+@pytest.mark.parametrize("shape", ["{split}/{label}", "{label}/{split}", "all/{split}/{label}/deep"])
+def test_a_tree_of_splits_gets_a_list_for_each(tmp_path, capsys, shape):
+    videos = [(split, name, label) for split, labels in BOTH for name, (label,) in labels.items()]
+    plant(tmp_path, [f"{shape.format(split=split, label=label)}/{name}" for split, name, label in videos])
+    scan(tmp_path)
+    assert advised(capsys) == BOTH
+
+
+@pytest.mark.parametrize(
+    ("paths", "splits"),
+    [
+        (["train/1.mp4", "bus/2.mp4"], {"train": {"1.mp4": ("train",), "2.mp4": ("bus",)}}),
+        (["toy_train/1.mp4", "train/2.mp4"], {"train": {"1.mp4": ("toy_train",), "2.mp4": ("train",)}}),
+        (["val/cat/1.mp4"], {"val": {"1.mp4": ("cat",)}}),
+        (
+            ["Training/cat/1.mp4", "test_videos/2.mp4", "extra/dog/3.mp4"],
+            {"Training": {"1.mp4": ("cat",)}, "extra": {"3.mp4": ("dog",)}, "test_videos": {"2.mp4": ()}},
+        ),
+    ],
+)
+def test_a_folder_is_a_class_or_a_split_by_what_lies_beside_it(tmp_path, capsys, paths, splits):
+    plant(tmp_path, paths)
+    scan(tmp_path)
+    assert advised(capsys) == list(splits.items())
+
+
+def test_a_tree_of_splits_holds_videos_out_of_training_alone(tmp_path, capsys):
+    plant(tmp_path, ["train/a/1.mp4", "train/a/2.mp4", "test/a/3.mp4", "test/a/4.mp4", "stray.mp4"])
+    scan(tmp_path, "--validation_fraction=0.5", "--csv_path", tmp_path / "pets.csv")
+    lists = {name: set(listed(tmp_path / f"pets_{name}.csv")) for name in ("train", "validation", "test")}
+    assert lists["test"] == {"test/a/3.mp4", "test/a/4.mp4"}
+    assert sorted([*lists["train"], *lists["validation"]]) == ["train/a/1.mp4", "train/a/2.mp4"]
+    assert "stray.mp4" in capsys.readouterr().err
+
+
+def test_no_list_of_a_tree_of_splits_is_written_if_one_exists(tmp_path):
+    plant(tmp_path, ["train/a/1.mp4", "val/a/2.mp4"])
+    (tmp_path / "val.csv").write_text("mine")
+    with pytest.raises(UsageError, match=r"val\.csv exists"):
+        scan(tmp_path)
+    assert [path.read_text() for path in tmp_path.glob("*.csv")] == ["mine"]
