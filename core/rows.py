@@ -89,6 +89,10 @@ class Row:
     """What the build is to count about this row."""
     root: str = field(default="", repr=False)
     """The folder or link that relative paths start from. A link keeps its secrets here too."""
+    upload_id: str = ""
+    """The id that the list gives to the row or to its upload, such as YouTube's."""
+    upload_times: tuple[int, int | None] | None = None
+    """With `trimmed`, the start and end that the list gives: where the file lies in the upload that it was cut from."""
     _paired: tuple[str, str] | None = field(default=None, repr=False, compare=False)
     """The path and the location that belong together. `replace` copies this, which shows what it has changed."""
 

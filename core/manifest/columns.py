@@ -9,6 +9,7 @@ from clipshard.manifest.paths import conceal
 from clipshard.manifest.splits import may_name_splits
 from clipshard.manifest.table import Origin, column_key
 from clipshard.manifest.template import Template, parse_template
+from clipshard.records.keys import READER_KEYS
 from clipshard.settings.manifest import EMBEDDED, ManifestSettings
 from clipshard.text import some
 
@@ -21,6 +22,7 @@ _LOOKALIKES = {
     "label": re.compile(r"(positive)?labels?(name|id)?|class(es|name|id)?|category|action|jsonvalue"),
     "caption": re.compile(r"captions?|sentence|text|description"),
 }
+_UPLOAD_IDS = ("ytid", "youtubeid", "videoid")
 _ANNOTATION_PARTS = ("key_time", "span_label", "span_caption", "box_time", "box_label", "box_track")
 
 
@@ -36,6 +38,10 @@ class Columns:
     id: int | None
     start: int | None
     end: int | None
+    upload_id: int | None
+    upload_start: int | None
+    upload_end: int | None
+    """With `trimmed`, these two stand in for `start` and `end`."""
     label: int | None
     caption: int | None
     context: Mapping[str, int]
@@ -57,12 +63,20 @@ class Columns:
     @property
     def numeric(self) -> list[int]:
         """The columns of times and other numbers."""
-        places = (self.start, self.end, self.time_rate, self.key_time, self.box_time)
+        places = (
+            self.start,
+            self.end,
+            self.upload_start,
+            self.upload_end,
+            self.time_rate,
+            self.key_time,
+            self.box_time,
+        )
         return [place for place in (*places, *self.spans, *self.boxes, *self.numbers.values()) if place is not None]
 
     @property
     def used(self) -> list[int]:
-        own = (self.path, self.id, self.label, self.caption, *self.splits)
+        own = (self.path, self.id, self.upload_id, self.label, self.caption, *self.splits)
         annotations = (self.span_label, self.span_caption, self.box_label, self.box_track)
         places = {*own, *annotations, *self.numeric, *self.slots.values(), *self.context.values(), *self.filters}
         return sorted(place for place in places if place is not None)
@@ -156,6 +170,14 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
             return None
         return place
 
+    def in_upload(part: str) -> int | None:
+        name = getattr(settings, f"{part}_column")
+        if not settings.trimmed or (name or "").lower() == "none":
+            return None
+        alike = [] if name else [key for key in keys if _LOOKALIKES[part].fullmatch(key) and "frame" not in key]
+        place = place_of("|".join([name or part, *alike]), names, origin)
+        return None if place in taken else place
+
     template, subtitle_template = _templates(settings)
     required = [need(name, "path_template" if template else "path_column") for name in path_columns(settings)]
     slots = {slot.column: place_of(slot.column, names, origin) for slot in template.slots} if template else {}
@@ -173,6 +195,7 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
     numbers = {name: need(name, "number_columns") for name in settings.number_columns}
     # A column named `start` or `label` that is given to the spans, boxes or numbers is not also the row's own.
     taken = {*spans, *parts.values(), *(place for name, place in numbers.items() if column_key(name) == "label")}
+    keys = list(map(column_key, names))
     label = usual("label", settings.label_from_folder)
     no_times = settings.trimmed or parts["key_time"] is not None
     columns = Columns(
@@ -183,6 +206,9 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
         id=usual("id"),
         start=usual("start", no_times),
         end=usual("end", no_times),
+        upload_id=next((keys.index(key) for key in _UPLOAD_IDS if key in keys), None),
+        upload_start=in_upload("start"),
+        upload_end=in_upload("end"),
         label=label,
         caption=usual("caption"),
         context={name: need(name, "context_columns") for name in settings.context_columns},
@@ -194,8 +220,21 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
         splits=[place for place, name in enumerate(names) if may_name_splits(name) and place != label],
         **parts,
     )
+    _check_stored_names(columns, origin)
     _warn_of_lookalikes(names, columns, unplayed, settings, origin)
     return columns
+
+
+def _check_stored_names(columns: Columns, origin: Origin) -> None:
+    """Refuse a column in whose place readers would give a value of their own, unless that comes from this column."""
+    sources = {"id": columns.id, "label": columns.label, "caption": columns.caption, "captions": columns.caption}
+    hidden = [("context_columns", name) for name, place in columns.context.items() if place != sources.get(name)]
+    for setting, name in [*hidden, *(("number_columns", name) for name in columns.numbers)]:
+        if name in READER_KEYS:
+            raise UsageError(
+                f"{origin.name}: readers have a {name!r} of their own, which would hide the column. Write {name}_ in "
+                f"--{setting}: that finds the same column, and stores it as {name}_."
+            )
 
 
 def _warn_of_lookalikes(
@@ -207,7 +246,12 @@ def _warn_of_lookalikes(
         for part, pattern in _LOOKALIKES.items():
             if part in unplayed and pattern.fullmatch(key):
                 origin.warn(f"the column {name!r} is not used. If it is the {part}, pass --{part}_column.")
-        if key == "duration" and "end" in unplayed and columns.start is not None and not settings.clip_seconds:
+        if (
+            key == "duration"
+            and "end" in unplayed
+            and columns.start is not None
+            and not (settings.clip_seconds or settings.row_seconds)
+        ):
             origin.warn(f"the column {name!r} is not used, so clips run to the video's end. Add an end column.")
         if key in ("timestamps", "segments", "annotations") and not any(f"{name}." in other for other in names):
             origin.warn(f"the column {name!r} is not used. If it holds spans of the video, pass --span_columns.")

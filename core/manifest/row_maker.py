@@ -28,6 +28,10 @@ class RowMaker:
         self.numbers = NumberReader(table.delimiter, self._all_numbers)
         self._annotations = AnnotationReader(table.names, columns, settings, self.numbers, self._labels_of)
         self._length = round(settings.clip_seconds * MICROSECONDS) if settings.clip_seconds else None
+        seconds = settings.row_seconds
+        self._listed_length = round(seconds * MICROSECONDS) if seconds else self._length
+        if not settings.trimmed:
+            self._length = self._length or self._listed_length
         self._rate = true_rate(settings.time_rate) if isinstance(settings.time_rate, Fraction) else None
         self._removed = dict.fromkeys(map(ord, settings.label_remove or ""))
         self._lines: dict[str, int] = {}
@@ -86,7 +90,12 @@ class RowMaker:
         columns = self._columns
         video_path, location = locate(listed)
         key_time = None if columns.key_time is None else self._time(cells, columns.key_time, rate)
-        start, end = self._times(cells, rate) if key_time is None else self._around(key_time)
+        if key_time is None:
+            start, end = self._times(
+                self._cell(cells, columns.start), self._cell(cells, columns.end), self._length, rate
+            )
+        else:
+            start, end = self._around(key_time)
         captions = () if columns.caption is None else several(cells[columns.caption], self._name(columns.caption))
         return Row(
             number=number,
@@ -103,6 +112,8 @@ class RowMaker:
             boxes=tuple(self._annotations.boxes(cells, rate, key_time)) if columns.boxes else (),
             subtitle_path=self._subtitle_path(cells, video_path) if columns.subtitle_template else "",
             position=len(self._rows),
+            upload_id=given_id or ("" if columns.upload_id is None else conceal(str(cells[columns.upload_id]))),
+            upload_times=self._upload_times(cells, rate) if self._settings.trimmed else None,
         )
 
     def _clips(self, row: Row, spans: list[list[Segment]], line: int) -> Iterator[Row]:
@@ -172,11 +183,18 @@ class RowMaker:
         start = key_time - self._length // 2
         return max(start, 0), start + self._length
 
-    def _times(self, cells: list[str], rate: Fraction | None) -> tuple[int, int | None]:
-        first, last = self._cell(cells, self._columns.start), self._cell(cells, self._columns.end)
+    def _upload_times(self, cells: list[str], rate: Fraction | None) -> tuple[int, int | None] | None:
+        """A trimmed file needs no times, so a row whose times are absent or can't be read just has none."""
+        try:
+            first, last = self._cell(cells, self._columns.upload_start), self._cell(cells, self._columns.upload_end)
+            return self._times(first, last, self._listed_length, rate) if first or last else None
+        except RowProblem:
+            return None
+
+    def _times(self, first: str, last: str, length: int | None, rate: Fraction | None) -> tuple[int, int | None]:
         start = self.numbers.microseconds(first, "start", rate) if first else 0
         if not last:
-            return start, None if self._length is None else start + self._length
+            return start, None if length is None else start + length
         end = self.numbers.microseconds(last, "end", rate)
         if end <= start:
             raise RowProblem(f"end {quoted(last)} is not after start {quoted(first or '0')}.")

@@ -1,4 +1,4 @@
-"""Every record key, spelled once."""
+"""Every record key, spelled once, and the names that readers give to a record's values."""
 
 ID = "example/id"
 DATA_PATH = "clip/data_path"
@@ -52,3 +52,8 @@ SUBTITLE_START = "text/timestamp"
 SUBTITLE_DURATION = "text/duration"
 
 ALL = frozenset(value for name, value in dict(globals()).items() if name.isupper())
+
+READER_KEYS = frozenset({"id", "video_path", "frames", "timestamps", "audio", "length", "label", "caption", "captions"})
+"""What readers give under these names is their own, whatever fields a dataset has."""
+ITEM_KEYS = READER_KEYS | {"segments", "boxes", "subtitles", "seconds", "split"}
+"""Those, and the names of annotations and of the columns that `clipshard.index` adds."""

@@ -117,8 +117,13 @@ class ManifestSettings:
         None, optional(_separator), "The separator between several labels in one cell: one character, `tab` or `space`."
     )
     label_from_folder: bool = setting(False, switch, "The label is the name of the video's folder.")
-    trimmed: bool = setting(False, switch, "The files are cut already: ignore the start and end columns.")
+    trimmed: bool = setting(
+        False, switch, "The files are cut to the list's times already. One that is far longer fails."
+    )
     clip_seconds: Fraction | None = setting(None, optional(seconds), "The length of the clip in rows that give no end.")
+    row_seconds: Fraction | None = setting(
+        None, optional(seconds), "Like `clip_seconds`, but a `trimmed` file is only held against it, and is not cut."
+    )
     row_filter: tuple[str, ...] = setting(
         (), _conditions, "Build only the rows with `COLUMN=VALUE`. `split=train` also names the split."
     )

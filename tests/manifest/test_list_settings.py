@@ -172,3 +172,41 @@ def test_settings_survive_being_written_out_and_read_again():
 def test_no_context_column_can_take_a_key_of_the_record(key):
     with pytest.raises(UsageError, match="record's own keys"):
         resolve(None, {"context_columns": key, "span_columns": "spans", "box_columns": "boxes"})
+
+
+@pytest.mark.parametrize(
+    ("content", "settings", "seconds"),
+    [
+        ("video_path,start,end\na.mp4,0:30,40\n", {}, (30, 40)),
+        ("video_path,Start Time,End Time\na.mp4,30,40\n", {}, (30, 40)),
+        ("video_path,start,end\na.mp4,750,1000\n", {"time_rate": 25}, (30, 40)),
+        ("a,30,singing,train\n", {"config": "vggsound_full"}, (30, 40)),
+        ("video_path,start,end\na.mp4,n/a,40\n", {}, None),
+        ("video_path\na.mp4\n", {"start_column": "from"}, None),
+    ],
+)
+def test_a_trimmed_row_is_the_whole_file_and_knows_its_times_in_the_upload(read, content, settings, seconds):
+    (row,) = read(content, trimmed=True, **settings).rows
+    assert (row.start_us, row.end_us, row.problem) == (0, None, None)
+    assert row.upload_times == (seconds and tuple(each * 1_000_000 for each in seconds))
+
+
+def test_vggsounds_rows_last_ten_seconds_of_a_whole_upload(read):
+    (row,) = read("a,30,singing,train\n", "vggsound_full", trimmed=False).rows
+    assert (row.start_us, row.end_us) == (30_000_000, 40_000_000)
+
+
+@pytest.mark.parametrize("setting", ["context_columns", "number_columns"])
+@pytest.mark.parametrize("name", sorted(keys.READER_KEYS - {"video_path"}))
+def test_a_column_that_readers_would_hide_is_refused_with_a_name_that_works(read, setting, name):
+    content, unused = f"video_path,{name}\na.mp4,7\n", {f"{part}_column": "none" for part in ("id", "label", "caption")}
+    with pytest.raises(UsageError, match=f"Write {name}_ in --{setting}"):
+        read(content, **unused, **{setting: name})
+    (row,) = read(content, **unused, **{setting: f"{name}_"}).rows
+    assert (*row.context, *row.numbers) in [((f"{name}_", "7"),), ((f"{name}_", 7.0),)]
+
+
+def test_context_columns_that_readers_do_not_hide_are_stored(read):
+    names = "id,label,caption,split,seconds,segments"
+    (row,) = read(f"video_path,{names}\na.mp4,1,2,3,train,5,6\n", context_columns=names).rows
+    assert [text for _, text in row.context] == ["1", "2", "3", "train", "5", "6"]

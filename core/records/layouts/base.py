@@ -39,6 +39,10 @@ class Layout(ABC):
             store_subtitles(example, row.subtitles)
         return bytes(example.SerializeToString())
 
+    def with_own_keys(self, row: Row, record: Parsed, facts: ClipFacts) -> Row:
+        """Add to a row that is read back from a record what this layout alone stores of it."""
+        return row
+
     def label_numbers(self, record: Parsed) -> list[int]:
         return get_integers(record.context, keys.LABEL_INDEX)
 
