@@ -27,9 +27,10 @@ RUN python -m venv /opt/installer \
 FROM python:${PYTHON_VERSION}-slim-bookworm AS base
 COPY --from=install /opt/clipshard /opt/clipshard
 COPY --from=beam /opt/apache/beam /opt/apache/beam
-# Without the second, boot makes a new environment that can't see ours.
+# Without the second, boot makes a new environment that can't see ours. The third is where Dataflow mounts a GPU's driver.
 ENV PATH=/opt/clipshard/bin:/opt/apache/beam:${PATH} \
-    RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1
+    RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 \
+    LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 
 FROM base AS flex
 COPY --from=launcher /opt/google/dataflow/python_template_launcher /opt/google/dataflow/python_template_launcher

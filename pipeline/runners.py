@@ -16,6 +16,7 @@ from apache_beam.utils import subprocess_server
 from clipshard import storage
 from clipshard.errors import UsageError
 from clipshard.pipeline.beam_flags import BuildOptions, checked_flags, known_flags
+from clipshard.pipeline.dataflow_gpus import prepare_for_gpus
 from clipshard.pipeline.logs import secret_options
 from clipshard.plan.job import CheckedJob
 from clipshard.settings.config import nearest
@@ -104,6 +105,8 @@ class Runner:
         self.check_launch(
             {"csv_path": settings.csv_path, "output_path": settings.output_path, "the video": checked.local_video}
         )
+        if self.is_dataflow:
+            prepare_for_gpus(self.options, checked.job.workspace.recipe)
 
     def check_launch(self, paths: Mapping[str, str | None]) -> None:
         """Refuse options that don't go together. `paths` are those that the workers must reach, by what they are."""

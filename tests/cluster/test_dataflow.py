@@ -72,6 +72,17 @@ def test_a_job_of_100_000_rows_is_valid_small_and_submitted_as_asked(gs, dataflo
     assert "no_use_multiple_sdk_containers" in job["environment"]["experiments"]
 
 
+def test_a_job_with_a_gpu_is_submitted_with_a_machine_and_a_driver_for_it(gs, dataflow):
+    submit(gs, dataflow, f"--sdk_container_image={IMAGE}", "--features=quality", "--accelerator=type:nvidia-l4")
+    ((_, job),) = dataflow.submissions
+    environments = beam_runner_api_pb2.Pipeline.FromString(graph_of(gs, job)).components.environments.values()
+    assert {each.resource_hints.get("beam:resources:accelerator:v1") for each in environments} == {
+        None,
+        b"type:nvidia-l4;count:1;machine_type:g2-standard-8;install-nvidia-driver:latest",
+    }
+    assert "no_use_multiple_sdk_containers" in job["environment"]["experiments"]
+
+
 def test_a_wrong_option_or_a_missing_image_is_refused(gs, dataflow):
     flags = [f"--sdk_container_image={IMAGE}", *VALIDATE, "--job_name=Not_Valid"]
     assert "Invalid job_name" in submit(gs, dataflow, *flags, status=2).stderr

@@ -33,6 +33,10 @@ def test_the_boot_program_is_of_the_pinned_beam():
     assert ("apache-beam", ARGUMENTS["BEAM_VERSION"]) in PINS
 
 
+def test_the_image_finds_the_driver_that_dataflow_mounts():
+    assert any("LD_LIBRARY_PATH=/usr/local/nvidia/lib64" in rest for verb, rest in steps("base") if verb == "ENV")
+
+
 def test_the_build_context_holds_just_what_is_copied():
     copied = {name for line in re.findall(r"^COPY (?!--)(.*)", DOCKERFILE, re.MULTILINE) for name in line.split()[:-1]}
     assert copied == set(re.findall(r"^!(.*)", (ROOT / ".dockerignore").read_text(), re.MULTILINE))
