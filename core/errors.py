@@ -35,6 +35,7 @@ class Reason(StrEnum):
     TRUNCATED = "truncated"
     DAMAGED = "damaged"
     START_PAST_END = "start_past_end"
+    NOT_TRIMMED = "not_trimmed"
     NO_AUDIO = "no_audio"
     TOO_LARGE = "too_large"
     CRASHED = "crashed"
@@ -55,6 +56,7 @@ ADVICE = {
     Reason.TRUNCATED: "Fetch the file again, or end the clip before the cut.",
     Reason.DAMAGED: "Fetch the file again, or keep the clip clear of the damage.",
     Reason.START_PAST_END: "Correct the start, or set trimmed if the files are cut already.",
+    Reason.NOT_TRIMMED: "Pass --notrimmed if the files are whole uploads, or fetch the trimmed file.",
     Reason.NO_AUDIO: "Set missing_audio to silence, or choose another audio_channel.",
     Reason.TOO_LARGE: "Set segment_seconds, or raise the limit that the detail names.",
     Reason.CRASHED: "Run the same command again. If it crashes again, convert the file.",

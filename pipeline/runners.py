@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import apache_beam as beam
@@ -15,11 +16,13 @@ from apache_beam.utils import subprocess_server
 
 from clipshard import storage
 from clipshard.errors import UsageError
+from clipshard.functions import LARGEST_INLINE
 from clipshard.pipeline.beam_flags import BuildOptions, checked_flags, known_flags
 from clipshard.pipeline.dataflow_gpus import prepare_for_gpus
 from clipshard.pipeline.logs import secret_options
 from clipshard.plan.job import CheckedJob
 from clipshard.settings.config import nearest
+from clipshard.text import byte_size
 from clipshard.transforms.storage_fn import configure_storage, storage_options
 
 log = logging.getLogger("clipshard")
@@ -105,6 +108,12 @@ class Runner:
         self.check_launch(
             {"csv_path": settings.csv_path, "output_path": settings.output_path, "the video": checked.local_video}
         )
+        functions = () if self.is_local or self._hosts_the_workers else checked.job.workspace.recipe.functions
+        if large := [function for function in functions if isinstance(function.pickled, Path)]:
+            raise UsageError(
+                f"The values that {large[0]} uses take over {byte_size(LARGEST_INLINE)}, which is too much for a job "
+                "on a cluster. Load them inside the function, under functools.cache."
+            )
         if self.is_dataflow:
             prepare_for_gpus(self.options, checked.job.workspace.recipe)
 

@@ -66,7 +66,7 @@ def _row(entry: Entry, contents: Contents, description: Description, fields: lis
         return [dict(zip(columns, line, strict=True)) for line in zip(*lists, strict=True)]
 
     root, captions = description.settings["video_root_path"] or "", contents.captions
-    return Row(
+    row = Row(
         number=entry.row,
         id=entry.row_id,
         video_path=entry.source,
@@ -88,6 +88,7 @@ def _row(entry: Entry, contents: Contents, description: Description, fields: lis
         boxes=tuple(_box(line, entry.facts) for line in table(BOXES)),
         subtitles=tuple(Subtitle(**line) for line in table(SUBTITLES)),
     )
+    return contents.format.layout.with_own_keys(row, contents.parsed, entry.facts)
 
 
 def _segment(line: dict[str, Any]) -> Segment:

@@ -19,6 +19,8 @@ from typing import Any
 from clipshard.errors import UsageError
 from clipshard.functions.own_code import changed_module
 
+LARGEST_INLINE = 500_000
+"""The largest pickle that the graph's steps carry. Dataflow takes a graph of 10 MB."""
 ENVIRONMENT = {"PYTHONHASHSEED": "0"}
 """For every process that loads a function, so that all go through a set of names in the same order."""
 

@@ -23,12 +23,10 @@ from typing import Any
 import cloudpickle
 
 from clipshard.errors import UsageError
-from clipshard.functions import ENVIRONMENT, Pin, UserFunction, exits_on_import
+from clipshard.functions import ENVIRONMENT, LARGEST_INLINE, Pin, UserFunction, exits_on_import
 from clipshard.functions.fingerprint import fingerprint
 from clipshard.functions.own_code import file_hash, own_modules
 
-LARGEST_INLINE = 10**6
-"""Each step of the graph carries the function, and Dataflow takes a graph of 10 MB."""
 _LOADING_SECONDS = 300
 _IS_PROBE = "CLIPSHARD_LOADING_A_FUNCTION"
 _CACHED = type(functools.cache(len))

@@ -14,6 +14,7 @@ from clipshard.plan.ending import CheckEnd
 from clipshard.plan.probe import FindEnd, Times, run_whole, shots_of
 from clipshard.plan.requests import Batch, ClipRequest, RowRequest, VideoRequest
 from clipshard.plan.rules import NO_SHOT, SLIVER_US, TOO_SHORT
+from clipshard.plan.trimmed import check_trimmed, end_to_check
 from clipshard.plan.workspace import Workspace
 from clipshard.records.facts import ClipFacts
 from clipshard.rows import MICROSECONDS, Row
@@ -43,8 +44,10 @@ def into_batches(video: VideoRequest, workspace: Workspace, pool: Pool) -> Itera
     except VideoError as error:
         yield from (failure for left in video.rows for failure in left.failures(error, video.version))
         return
+    file_end = video_end or end_to_check(video, workspace.recipe.decodes_frames, pool)
     for left in video.rows:
         try:
+            check_trimmed(left.row, file_end)
             planned = list(_plan_row(left, video.version, video_end, shots, ends_badly, workspace))
         except VideoError as error:
             yield from left.failures(error, video.version)

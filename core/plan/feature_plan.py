@@ -16,11 +16,6 @@ from clipshard.plan.clip import Clip, Part
 from clipshard.records import keys
 from clipshard.settings import Settings
 
-_ITEM_KEYS = {
-    *("id", "frames", "timestamps", "audio", "label", "caption", "captions", "video_path", "length"),
-    *("segments", "boxes", "subtitles", "seconds", "split"),
-}
-
 
 @dataclass(frozen=True)
 class PlannedFeature:
@@ -84,7 +79,7 @@ def current_parts(clip: Clip, features: Iterable[PlannedFeature]) -> tuple[Part,
 def check_names(features: Sequence[PlannedFeature], columns: Sequence[str]) -> None:
     """Refuse names and keys that clash with each other, with the manifest's columns, or with clipshard's own."""
     names = (name for each in features for name in {each.name, *each.names})
-    if clash := _first_clash(names, {*_ITEM_KEYS, *SCHEMA.names, *columns}):
+    if clash := _first_clash(names, {*keys.ITEM_KEYS, *SCHEMA.names, *columns}):
         raise UsageError(f"The feature name {clash!r} is taken. Give that feature another `name`.")
     record_keys = (key for each in features for name in each.names for key in each.feature.record_keys(name))
     if clash := _first_clash(record_keys, {*keys.ALL, *columns}):

@@ -37,6 +37,7 @@ from clipshard.plan.recipe import Recipe
 from clipshard.plan.requests import Batch, RowRequest, VideoRequest
 from clipshard.plan.reuse import Published
 from clipshard.plan.rules import NO_SHOT, SLIVER_US, TRANSFORMED_AWAY
+from clipshard.plan.trimmed import is_far_longer
 from clipshard.plan.workspace import Workspace
 from clipshard.rows import Row
 from clipshard.settings import MEDIA_REVISION
@@ -128,7 +129,8 @@ def are_current(records: Sequence[Clip], version: str, recipe: Recipe) -> bool:
     def is_current(clip: Clip) -> bool:
         lacks_frames = recipe.decodes_frames and clip.facts.sample_rate and not clip.facts.frames
         is_of_this_file = (clip.source_version, clip.revision) == (version, MEDIA_REVISION)
-        return is_of_this_file and not lacks_frames and _fits_row(clip, recipe)
+        is_untrimmed = is_far_longer(clip.row, clip.facts.end_us)
+        return is_of_this_file and not (lacks_frames or is_untrimmed) and _fits_row(clip, recipe)
 
     return bool(records) and not recipe.forces_media and all(map(is_current, records))
 

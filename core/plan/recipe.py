@@ -10,15 +10,16 @@ from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import UsageError
 from clipshard.features.base import Feature
 from clipshard.features.choose import make_feature
+from clipshard.features.python import Python
+from clipshard.functions import UserFunction
 from clipshard.plan.feature_plan import PlannedFeature, check_names
 from clipshard.plan.rules import FACT_NAMES, Rules
 from clipshard.records.layouts import audioset
 from clipshard.records.record_format import RecordFormat
 from clipshard.settings import Settings
+from clipshard.settings.accelerator import Accelerator
 from clipshard.settings.config import nearest
 from clipshard.settings.features import MEDIA
-
-_USUAL_GPU = "type:nvidia-tesla-t4;count:1;install-nvidia-driver"
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,12 @@ class Recipe:
     def resource_hints(self) -> dict[str, str]:
         """For the step that computes features."""
         wants_gpu = self.settings.accelerator or any(each.feature.wants_gpu for each in self.features)
-        return {"accelerator": self.settings.accelerator or _USUAL_GPU} if wants_gpu else {}
+        return {"accelerator": Accelerator.of(self.settings.accelerator).hint} if wants_gpu else {}
+
+    @property
+    def functions(self) -> list[UserFunction]:
+        features = (each.feature.function for each in self.features if isinstance(each.feature, Python))
+        return list(filter(None, [self.settings.frame_transform, *features]))
 
     @property
     def forces_media(self) -> bool:
@@ -132,7 +138,7 @@ def _check_columns(settings: Settings) -> None:
     if settings.layout == "audioset" and (taken := sorted(columns.intersection(audioset.KEYS))):
         raise UsageError(f"The column {taken[0]!r} has the name of a key of layout: audioset. Rename the column.")
     if clash := [name for name in settings.number_columns if name in (*SCHEMA.names, "seconds", "split")]:
-        raise UsageError(f"number_columns names {clash[0]!r}, which the index has for its own use. Rename the column.")
+        raise UsageError(f"number_columns names {clash[0]!r}, which the index has for its own use. Write {clash[0]}_.")
 
 
 def _check_condition(condition: Condition, features: tuple[PlannedFeature, ...], settings: Settings) -> None:

@@ -32,8 +32,6 @@ def _option(option: Any) -> Any:
 
 
 def _features(value: Any) -> tuple[dict[str, Any], ...]:
-    if value is None or value == "":
-        return ()
     entries = value.split(",") if isinstance(value, str) else [value] if isinstance(value, Mapping) else value
     if not isinstance(entries, list | tuple):
         raise ValueError(_EXPECTED)
@@ -41,7 +39,7 @@ def _features(value: Any) -> tuple[dict[str, Any], ...]:
 
 
 def _names(value: Any) -> tuple[str, ...]:
-    names = value.split(",") if isinstance(value, str) else () if value is None else value
+    names = value.split(",") if isinstance(value, str) else value
     if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
         raise ValueError("a list of features' names, or media")
     return tuple(filter(None, map(str.strip, names)))
@@ -60,5 +58,5 @@ class FeatureSettings:
     accelerator: str | None = setting(
         None,
         optional(text),
-        "The GPU that features ask Dataflow for, as Beam's resource hint. Unset, `device: cuda` asks for one T4.",
+        "The GPU that features ask Dataflow for, as Beam's resource hint. Unset, `device: cuda` asks for one L4.",
     )

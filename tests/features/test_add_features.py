@@ -9,7 +9,7 @@ from clipshard.transforms import AddFeatures, ExtractClips, ReadManifest, WriteS
 from support.datasets import context, examples_in
 
 MISBEHAVE = {"kind": "python", "name": "found", "function": "support.user_functions:misbehave"}
-L4 = "type:nvidia-l4;count:1;install-nvidia-driver"
+L4 = "type:nvidia-l4;count:1;machine_type:g2-standard-8;install-nvidia-driver:latest"
 
 
 def hinted_steps(pipeline):

@@ -261,4 +261,4 @@ def test_the_clip_features_preset_gives_padded_rows_and_their_number(project, cl
 
 def test_a_cuda_device_asks_for_a_gpu_even_from_a_launcher_that_has_none(vit):
     settings = resolve(None, {"features": [{"kind": "image_embedding", "model": vit[0], "device": "cuda:99"}]})
-    assert Recipe.of(settings).resource_hints == {"accelerator": "type:nvidia-tesla-t4;count:1;install-nvidia-driver"}
+    assert Recipe.of(settings).resource_hints["accelerator"].startswith("type:nvidia-l4;count:1;")
