@@ -83,8 +83,9 @@ def _path(planned: PlannedFeature, clip: Clip, workspace: Workspace) -> str:
 
 def _computed(planned: PlannedFeature, clip: Clip, view: ClipView, workspace: Workspace) -> Part:
     recipe = workspace.recipe
-    _check_input(planned, clip, recipe)
-    facts, data = compute_part(planned, view)
+    if (released_score := dict(clip.released_scores).get(planned.name)) is None:
+        _check_input(planned, clip, recipe)
+    facts, data = compute_part(planned, view, released_score)
     tested = set(recipe.rules.condition.names if recipe.rules.condition else ())
     if arrays := sorted(tested.intersection(planned.names) - set(facts.scores)):
         raise VideoError(Reason.FEATURE_FAILED, f"keep tests {arrays[0]}, which is an array and not one number.")

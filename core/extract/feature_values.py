@@ -36,10 +36,14 @@ class PartFacts:
         return cls(fields=fields, scores=content["scores"], notes=tuple(content["notes"]))
 
 
-def compute_part(planned: PlannedFeature, view: ClipView) -> tuple[PartFacts, bytes]:
+def compute_part(
+    planned: PlannedFeature, view: ClipView, released_score: float | None = None
+) -> tuple[PartFacts, bytes]:
     """Raise VideoError if the feature fails, or gives what can't be stored."""
     example, fields, scores, notes = SequenceExample(), [], {}, []
-    for value in _values(planned, view):
+    for value in (
+        _values(planned, view) if released_score is None else planned.feature.from_released(released_score, view.row)
+    ):
         name = value.name or planned.name
         array = value.array if value.is_encoded else _as_type(value.array, planned.feature.dtype, name)
         fields.append(field := _field(planned, name, value))

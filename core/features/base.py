@@ -116,6 +116,10 @@ class Feature(ABC):
         """Return the `revision` and the `row_inputs` by which the release of format 2 knew this feature."""
         return self.revision(), self.row_inputs(row, clip_id)
 
+    def from_released(self, score: float, row: Row) -> Sequence[Value]:
+        """Return the values for a clip of which only that release's score is left."""
+        return [Value(score)]
+
     def field_names(self, has_frames: bool, has_sound: bool) -> tuple[str, ...]:
         """Return the names of the values that `compute` gives in such a build."""
         return (self.name,)

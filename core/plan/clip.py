@@ -56,6 +56,8 @@ class Clip:
     unstored: Unstored | None = None
     from_source: tuple[str, ...] = ()
     """The names of those parts of its published record that only the video can give again."""
+    released_scores: tuple[tuple[str, float], ...] = ()
+    """An earlier release's scores, from which those features are to be made since the video is gone."""
 
     @property
     def id(self) -> str:

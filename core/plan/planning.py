@@ -29,7 +29,6 @@ from clipshard.notes import Note
 from clipshard.plan.annotating import annotated
 from clipshard.plan.clip import Clip
 from clipshard.plan.cutting import into_batches
-from clipshard.plan.earlier import with_released_parts
 from clipshard.plan.feature_plan import current_parts
 from clipshard.plan.locate import find
 from clipshard.plan.probe import FindEnd, Times, run_whole
@@ -38,6 +37,7 @@ from clipshard.plan.requests import Batch, RowRequest, VideoRequest
 from clipshard.plan.reuse import Published
 from clipshard.plan.rules import NO_SHOT, SLIVER_US, TRANSFORMED_AWAY
 from clipshard.plan.trimmed import is_far_longer
+from clipshard.plan.upgrading import with_released_parts
 from clipshard.plan.workspace import Workspace
 from clipshard.rows import Row
 from clipshard.settings import MEDIA_REVISION

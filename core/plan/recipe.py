@@ -1,8 +1,9 @@
 """How one build makes its clips: its settings, with all that follows from them decided once."""
 
 import dataclasses
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from clipshard.curation.condition import Condition
 from clipshard.dataset.entries import SCHEMA
@@ -44,16 +45,15 @@ class Recipe:
         format = RecordFormat.of(vars(settings))
         if not (format.stores_frames or features or (settings.decode_audio and format.stores_sound)):
             raise UsageError("These settings store no frames, no sound and no features. Set decode_audio or features.")
-        wants_frames = any(feature.needs_frames for feature in features) or bool(settings.frame_transform)
-        decodes_frames = format.stores_frames or wants_frames or not settings.decode_audio
-        planned = _planned(features, settings, decodes_frames)
+        has_frames = decodes_frames(vars(settings), format, features)
+        planned = _planned(features, settings, has_frames)
         check_names(planned, [*settings.context_columns, *settings.number_columns])
         _check_columns(settings)
         _check_recompute(settings.recompute, [each.name for each in planned])
         if condition:
             _check_condition(condition, planned, settings)
         rules = Rules(settings.min_seconds, condition, paths if settings.drop_duplicates else None)
-        return cls(settings, format, settings.media_fingerprint(), planned, rules, decodes_frames)
+        return cls(settings, format, settings.media_fingerprint(), planned, rules, has_frames)
 
     @property
     def resource_hints(self) -> dict[str, str]:
@@ -81,6 +81,14 @@ class Recipe:
         return (feature.reads_frames and self.decodes_frames and not self.format.stores_frames) or (
             feature.reads_sound and self.settings.decode_audio and not self.format.stores_sound
         )
+
+
+def decodes_frames(settings: Mapping[str, Any], format: RecordFormat, features: Sequence[Feature]) -> bool:
+    """Take `vars(Settings)`, or a description's settings. Boxes, and so their labels, need frames to lie on."""
+    is_wanted = any(each.needs_frames for each in features) or any(
+        map(settings.get, ("frame_transform", "box_columns"))
+    )
+    return format.stores_frames or is_wanted or not settings["decode_audio"]
 
 
 def _with_pinned_transform(settings: Settings) -> Settings:

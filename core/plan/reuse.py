@@ -18,9 +18,9 @@ from clipshard.plan.clip import Clip
 from clipshard.plan.earlier import Earlier
 from clipshard.plan.job import Job
 from clipshard.plan.recipe import Recipe
+from clipshard.plan.upgrading import media_fingerprints
 from clipshard.records import tfrecord
 from clipshard.rows import Row
-from clipshard.settings import MEDIA_REVISION
 
 log = logging.getLogger("clipshard")
 
@@ -59,8 +59,7 @@ class PublishedSplit:
         # To a bundle that is run again after the swap, the earlier split is gone.
         if description is None or description.last_run.id == job.run_id:
             return None
-        fingerprints = map(job.settings.media_fingerprint, range(MEDIA_REVISION, 0, -1))
-        if description.media_fingerprint not in fingerprints:
+        if description.media_fingerprint not in media_fingerprints(job.settings):
             return None
         try:
             return cls(job, description)

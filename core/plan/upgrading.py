@@ -1,0 +1,39 @@
+"""Takes over the records of earlier releases, whose fingerprints covered less, so that gone videos lose nothing.
+
+All videos that are still there are decoded again, since MEDIA_REVISION has risen.
+"""
+
+import dataclasses
+from collections.abc import Iterator
+from fractions import Fraction
+
+from clipshard.plan.clip import Clip
+from clipshard.plan.recipe import Recipe
+from clipshard.settings import MEDIA_REVISION, Settings
+
+_CLIP_FEATURES = {"frame_format": "none", "sample_offset": Fraction(1, 2), "interpolation": "bicubic", "size": None}
+"""The marks of the preset `clip_features`, which cropped until revision 2."""
+
+
+def media_fingerprints(settings: Settings) -> Iterator[str]:
+    """Yield the fingerprint that these settings have in this release, and those that they had in earlier ones."""
+    yield from map(settings.media_fingerprint, range(MEDIA_REVISION, 0, -1))
+    if _CLIP_FEATURES.items() <= vars(settings).items():
+        yield dataclasses.replace(settings, center_crop=True).media_fingerprint(2)
+
+
+def with_released_parts(clip: Clip, recipe: Recipe) -> Clip:
+    """Return a gone video's clip, in which the features that format 2's release computed from these same settings
+    count as current, unless the record holds all that it takes to compute them again."""
+    wanted = {each.name: each for each in recipe.features if recipe.needs_source(each) or not clip.media}
+    parts, scores = [], {}
+    for part in clip.parts:
+        each = wanted.get(part.name)
+        if not each or each.is_forced or part.fingerprint != each.released_fingerprint(clip):
+            parts.append(part)
+        elif clip.media and {field.name for field in part.fields} != set(each.names):  # It gives more values today.
+            scores |= part.scores
+        else:
+            parts.append(dataclasses.replace(part, fingerprint=each.fingerprint(clip)))
+    from_source = tuple(name for name in clip.from_source if name not in scores)
+    return dataclasses.replace(clip, parts=tuple(parts), released_scores=tuple(scores.items()), from_source=from_source)

@@ -1,0 +1,5 @@
+.PHONY: test-pairs
+
+# `make test` runs a few of these builds.
+test-pairs: .venv/.dev tree
+	CLIPSHARD_PAIRS=all pytest --numprocesses 2 tests/pairs

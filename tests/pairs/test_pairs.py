@@ -1,0 +1,176 @@
+"""Every two features work together, or are refused before any decoding. `make test-pairs` runs all the builds."""
+
+import os
+import random
+import tarfile
+from functools import cache
+
+import av
+import numpy as np
+import pytest
+
+import clipshard
+from clipshard import BuildError, UsageError
+from clipshard.pipeline import build, cli
+from support import tiny_models
+from support.datasets import failures, shard_bytes
+from support.decoding import lag_and_gain
+from support.http_server import Server
+from support.pair_projects import (
+    BOX,
+    CUES,
+    FIRST,
+    LABELS,
+    RATE,
+    SPANS,
+    make_stock,
+    place_sources,
+    settings_of,
+    write_list,
+)
+from support.pairs import CHOICES, PLAIN, REFUSED, UNFIT, builds, covering_cases, name_of
+from support.videos import number_of
+
+
+def share(items):
+    return items if os.environ.get("CLIPSHARD_PAIRS") == "all" else items[:: len(items) // 4]
+
+
+@pytest.fixture(scope="module")
+def stock(tmp_path_factory):
+    return make_stock(tmp_path_factory.mktemp("stock"))
+
+
+@pytest.fixture(scope="module")
+def models(tmp_path_factory):
+    @cache
+    def folder(make):
+        return make(tmp_path_factory.mktemp("model"))[0]
+
+    return lambda kind: folder(tiny_models.wav2vec2 if kind == "audio_embedding" else tiny_models.clip)
+
+
+@pytest.fixture
+def server():
+    with Server() as server:
+        yield server
+
+
+def source_of(clip_id):
+    return clip_id[0]
+
+
+def check_item(item, facts, case):
+    """Hold what a reader gives against what the sources and the list are known to hold."""
+    name, start, end = source_of(item["id"]), facts.start_us, facts.end_us
+    assert LABELS[name] in facts.label_names
+    if "frames" in item:
+        lead = 64_000 if case["source"] == "ts" else 0  # Its sound starts before its picture.
+        for frame, time in zip(item["frames"], item["timestamps"], strict=True):
+            assert start <= time < end
+            assert number_of(frame) - FIRST[name] in {(time + 1000) // 100_000, max(time - lead, 0) // 100_000}
+        assert item["frames"].shape[2] == (70 if "transform" in case["feature"] else 72)
+    if len(item.get("audio", ())) and case["source"] != "images":
+        assert abs(len(item["audio"]) - (end - start) * RATE / 1e6) <= 1
+        if len(item["audio"]) > RATE // 2:
+            lag, gain = lag_and_gain(item["audio"], start / 1e6, RATE)
+            assert (abs(lag) < (0.04 if case["source"] == "ts" else 0.002), gain > 0.4) == (True, True)
+
+    def overlapping(spans):
+        return [span for span in spans if span[0] < end and span[1] > start]
+
+    annotation = case["annotation"]
+    if annotation == "captions":
+        assert list(item["captions"]) == ["the cat", "a hat"]
+    elif annotation == "columns":
+        assert (item["site"], item["mos"]) == (f"site {name}", 1 if name == "b" else 2.5)
+    elif annotation == "segments":
+        cut = [(max(first, start), min(last, end)) for first, last in overlapping(np.multiply(SPANS, 1e6))]
+        assert list(zip(item["segments"]["start_us"], item["segments"]["end_us"], strict=True)) == cut
+    elif annotation == "span_clips":
+        first, last = SPANS[span := int(item["id"][2])]
+        assert (first * 1e6 <= start < end <= last * 1e6, facts.label_names[1]) == (True, ["sit", "run"][span])
+    elif annotation in ("srt", "embedded") and name != "c":
+        assert list(item["subtitles"]["text"]) == [CUES[times] for times in overlapping(CUES)]
+    elif "boxes" in item:
+        count = facts.frames if annotation == "boxes" else int(start <= 2_000_000 < end)
+        assert item["boxes"]["box"].tolist() == [[BOX[1], BOX[0], BOX[3], BOX[2]]] * count
+
+
+def check_dataset(out, case, description):
+    """Return the items, once every one is right and the damaged source has cost its own rows alone."""
+    fields, stores_frames = [field["name"] for field in description["fields"]], has_frames(case)
+    has_sound = case["sound"] in ("floats", "flac") and case["layout"] != "audioset"
+    keys = ["id", "captions", *fields, *["frames", "timestamps"] * stores_frames, *["audio"] * has_sound]
+    items, index = list(clipshard.Dataset(out, "train", keys=keys)), clipshard.index(out, "train")
+    for item, facts in zip(items, index.itertuples(), strict=True):
+        check_item(item, facts, case)
+    assert ("boxes" in fields) == (case["annotation"] in ("boxes", "key_time") and "transform" not in case["feature"])
+    assert {source_of(line["id"]) for line in failures(out)} <= {"c"}
+    assert {source_of(item["id"]) for item in items} - {"c"} == ({"a"} if case["rule"] == "column" else {"a", "b"})
+    assert case["rule"] != "min_seconds" or index["seconds"].min() >= 1.2
+    assert case["rule"] != "score" or index["start_us"].max() < 1_500_000
+    assert cli.run(["verify", str(out), "--deep"]) == 0
+    return items
+
+
+def has_frames(case):
+    return case["frames"] != "none" and case["layout"] != "audioset"
+
+
+def check_export(out, dest, target, items):
+    assert cli.run(["export", str(out), str(dest), "--to", target]) == 0
+    for path in dest.glob("*.tar"):
+        with tarfile.open(path) as tar:
+            tar.extractall(dest / "train", filter="data")
+    lists = (dest / "train").glob("*.json" if target == "webdataset" else "metadata.jsonl")
+    assert sum(len(path.read_text().splitlines()) for path in lists) == len(items)
+    exported = []
+    for path in (dest / "train").glob("*.mp4"):
+        with av.open(path) as video:
+            exported.append([number_of(frame.to_ndarray(format="rgb24")) for frame in video.decode(video=0)])
+            assert video.streams.video[0].frames == len(exported[-1])
+    assert sorted(exported) == sorted(list(map(number_of, item["frames"])) for item in items if "frames" in item)
+
+
+def another(case, rng):
+    """Return a case with the same source that differs in one choice, to be the build before."""
+    while True:
+        kind = rng.choice(["feature", "feature", "annotation", "rule", "rule", "cutter", "frames", "sound"])
+        other = case | {kind: rng.choice(CHOICES[kind])}
+        if other != case and builds(other) and (other["annotation"] != "embedded" or kind != "annotation"):
+            return other
+
+
+@pytest.mark.parametrize("case", share(covering_cases()), ids=name_of)
+def test_features_build_read_rebuild_and_export_together(case, stock, models, server, tmp_path):
+    rng, out, fresh = random.Random(name_of(case)), tmp_path / "out", tmp_path / "fresh"
+    paths, take_a_away = place_sources(case, stock, tmp_path, server, rng)
+
+    def built(case, out):
+        manifest, settings = write_list(case, paths, tmp_path), settings_of(case, tmp_path, models)
+        description = build(manifest, out, **settings)
+        if case["rule"] == "duplicates" and has_frames(case):
+            assert cli.run(["duplicates", str(out)]) == 0
+            description = build(manifest, out, **settings)
+        return description
+
+    description = built(case, fresh)
+    items = check_dataset(fresh, case, description)
+    check_export(fresh, tmp_path / "export", rng.choice(["webdataset", "folder"]), items)
+    built(another(case, rng), out)
+    built(case, out)
+    assert shard_bytes(out) == shard_bytes(fresh)
+    take_a_away()
+    assert (built(case, out)["last_run"]["vanished"] > 0, shard_bytes(out)) == (True, shard_bytes(fresh))
+    assert not [path for path in out.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
+
+
+@pytest.mark.parametrize("pair", [*sorted(REFUSED), *share(sorted(UNFIT))], ids=lambda pair: name_of(dict(pair)))
+def test_a_pair_that_cannot_work_is_refused_before_any_decoding(pair, stock, models, server, tmp_path):
+    case = PLAIN | {"sound": "floats"} | ({"frames": "none"} if ("source", "wav") in pair else {}) | dict(pair)
+    case |= {"frames": "jpeg"} if pair in UNFIT and case["layout"] == "packed" else {}
+    paths, _ = place_sources(case, stock, tmp_path, server, random.Random(0))
+    with pytest.raises(UsageError if pair in REFUSED else BuildError, match=None if pair in REFUSED else "No row gave"):
+        build(write_list(case, paths, tmp_path), tmp_path / "out", **settings_of(case, tmp_path, models))
+    assert not list(tmp_path.glob("out/_work/train/media/*/*"))
