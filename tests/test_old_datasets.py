@@ -1,7 +1,7 @@
 """Datasets that earlier releases wrote open whole. Never regenerate the ones in `data/`: add to them.
 
 In `format1`, video n shows the numbers from 100 n on at 30 frames a second, and only `v0.mp4` has sound.
-`format2` is built from the same kind of videos, with its `config.yaml`.
+`format2` and `format2_functions` are built from the same kind of videos, each with its `config.yaml`.
 """
 
 import shutil
@@ -18,6 +18,7 @@ from support.videos import number_of
 
 FORMAT_1 = Path(__file__).parent / "data" / "format1"
 FORMAT_2 = Path(__file__).parent / "data" / "format2"
+FUNCTIONS = Path(__file__).parent / "data" / "format2_functions"
 
 
 @pytest.mark.parametrize("split", ["train", "packed"])
@@ -70,3 +71,21 @@ def test_a_rebuild_keeps_the_records_of_format_2_whose_videos_are_gone(tmp_path)
     found = build(folder / "train.csv", folder / "out", folder / "config.yaml")
     assert (found["last_run"]["reused"], found["num_dropped"], found["format_version"]) == (2, 1, 2)
     assert shard_bytes(folder / "out") == shard_bytes(FORMAT_2 / "out")
+
+
+def test_a_rebuild_keeps_format_2s_features_of_gone_videos_until_their_function_is_edited(tmp_path, monkeypatch):
+    """The release built it with the preset `clip_features`, which cropped. It stores features alone."""
+    folder = shutil.copytree(FUNCTIONS, tmp_path / "copy")
+    monkeypatch.chdir(folder)
+    Path("v0.mp4").touch()
+
+    def rebuild():
+        return build("train.csv", "out", ["clip_features", "config.yaml"])
+
+    for _ in range(2):
+        found = rebuild()
+        assert (found["last_run"]["vanished"], found["num_dropped"], found["num_failed"]) == (2, 1, 0)
+        assert shard_bytes("out") == shard_bytes(FUNCTIONS / "out")
+    Path("released.py").write_text(Path("released.py").read_text().replace("GAIN = 2", "GAIN = 33"))
+    with pytest.raises(clipshard.BuildError, match="would be lost"):
+        rebuild()

@@ -15,7 +15,7 @@ options:
   config: [dmvr]
   # If a larger share of the rows fails, the task fails and nothing is published.
   max_failure_rate: 0.05
-  # Likewise if a larger share of the published records would be removed, as by a manifest that was cut short.
+  # Likewise if a larger share of the published records would leave, by a rule or by a manifest that was cut short.
   max_removed_rate: 0.1
 
 # Built in this order, each with options of its own.
