@@ -55,8 +55,9 @@ def _home(function: UserFunction) -> str:
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
-        """A function under `functools.cache` would go by its name, which a notebook's function has nowhere else."""
-        if type(value) is _CACHED:
+        if type(value) is functools.cached_property:  # In Python 3.11 it holds a lock.
+            return functools.cached_property, (value.func,), {"attrname": value.attrname}
+        if type(value) is _CACHED:  # It would go by its name, which a notebook's function has nowhere else.
             module = getattr(value, "__module__", "")
             if module == "__main__" or module in cloudpickle.list_registry_pickle_by_value():
                 return _with_cache, (value.__wrapped__, value.cache_parameters())
