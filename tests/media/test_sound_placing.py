@@ -152,6 +152,24 @@ def test_damage_that_a_decoder_would_hide_fails_only_the_clips_that_it_reaches(t
     assert sound(bad, *clear).tobytes() == sound(good, *clear).tobytes()
 
 
+@pytest.mark.parametrize(("name", "number"), [("a.mp4", 40), ("a.ts", 0)])
+def test_both_decoders_fail_a_clip_whose_first_or_later_sound_is_damaged(tmp_path, decoder, name, number):
+    good = make_video(tmp_path / name, 3, 5, (48, 32), gop=5, audio="aac", audio_rate=48000)
+    with av.open(str(good)) as container:
+        head = bytes(list(container.demux(audio=0))[number])[:24]
+    good.write_bytes(good.read_bytes().replace(head, bytes(24), 1))
+    found = decode_all(good, [span(0, 1), span(2, 2.5)], decode_audio=True, decoder=decoder)
+    assert (found[span(0, 1)].reason, found[span(2, 2.5)].has_audio) == (Reason.DAMAGED, True)
+
+
+def test_an_opus_packet_that_the_demuxer_leaves_out_fails_its_clip_if_sound_is_wanted(tmp_path):
+    good = make_video(tmp_path / "a.mkv", 3, 5, (48, 32), gop=5, audio="libopus", audio_rate=48000)
+    bad, _ = with_a_bad_packet(good, tmp_path / "b.mkv", 75, lambda data: b"\x03\0" + data[2:])
+    found = decode_all(bad, [span(0, 0.5), span(1, 2)], decode_audio=True)
+    assert (found[span(0, 0.5)].has_audio, found[span(1, 2)].reason) == (True, Reason.DAMAGED)
+    assert len(decode(bad, 1, 2).frames) == 10
+
+
 def test_half_a_packet_with_a_false_header_at_the_start_is_no_damage(tmp_path):
     path = make_video(tmp_path / "split.mpg", codec="mpeg2video", audio="mp2")
     with av.open(str(path)) as container:

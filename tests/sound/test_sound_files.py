@@ -132,6 +132,63 @@ def test_damage_fails_the_clips_that_it_reaches(files, tmp_path, ending):
     assert sound_clip(path, 0, 1).sound().tobytes() == sound_clip(files[ending], 0, 1).sound().tobytes()
 
 
+def spoiled(source, target, number, offset=0):
+    """Write zeros over 24 bytes, from `offset` in one packet on."""
+    data = source.read_bytes()
+    with av.open(str(source)) as container:
+        packet = [packet for packet in container.demux(audio=0) if packet.size][number]
+    at = data.index(bytes(packet)[:16], packet.pos or 0) + offset
+    target.write_bytes(data[:at] + bytes(24) + data[at + 24 :])
+    return target
+
+
+@pytest.mark.parametrize(
+    ("ending", "number", "offset"),
+    [(".ogg", 0, 0), (".opus", 0, 0), (".webm", 0, -12), (".flac", 1, 0), (".mp3", 0, 0)],
+)
+def test_a_file_whose_start_is_lost_has_no_times_and_gives_no_clip(files, tmp_path, ending, number, offset):
+    path = spoiled(files[ending], tmp_path / f"a{ending}", number, offset)
+    assert (reason_of(path), reason_of(path, 3, 4)) == (Reason.DAMAGED, Reason.DAMAGED)
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "offset"),
+    [
+        ("a.wma", "wmav2", -12),
+        ("a.flv", "aac", -12),
+        ("a.ogg", "flac", 0),
+        ("a.mp3", "libmp3lame", 0),
+        ("a.mp2", "mp2", 0),
+    ],
+)
+def test_clips_on_both_sides_of_lost_sound_keep_their_places(tmp_path, name, codec, offset):
+    good = make_sound(tmp_path / name, 8 * 48000, codec=codec, options={"aac_pns": "0", "aac_coder": "fast"})
+    with av.open(str(good)) as container:
+        count = sum(1 for _ in container.demux())
+    bad = spoiled(good, tmp_path / f"bad-{name}", count * 3 // 8, offset)
+    assert reason_of(bad, 2, 4) is Reason.DAMAGED
+    for times in ((0, 1), (7, None)):
+        np.testing.assert_allclose(sound_clip(bad, *times).sound(), sound_clip(good, *times).sound(), atol=1e-3)
+
+
+def test_raw_aac_has_no_times_past_lost_frames_and_keeps_them_past_a_tag(files, tmp_path):
+    path = spoiled(files[".aac"], tmp_path / "a.aac", 100)
+    assert reason_of(path, 4, 5) is Reason.DAMAGED
+    assert sound_clip(path, 0, 1).sound().tobytes() == sound_clip(files[".aac"], 0, 1).sound().tobytes()
+    data, tag = files[".aac"].read_bytes(), b"ID3\4\0\0\0\0\x10\0" + bytes(2048)
+    (tmp_path / "plain.aac").write_bytes(data * 2)
+    (tmp_path / "tagged.aac").write_bytes(data + tag + data)
+    plain, tagged = (sound_clip(tmp_path / name, 8, 9).sound() for name in ("plain.aac", "tagged.aac"))
+    np.testing.assert_allclose(tagged, plain, atol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp3", "libmp3lame"), ("a.ac3", "ac3"), ("a.ts", "mp2")])
+def test_a_last_frame_that_is_whole_and_damaged_is_not_taken_for_a_cut(tmp_path, name, codec):
+    bad = spoiled(make_sound(tmp_path / name, 2 * 48000, codec=codec), tmp_path / f"bad-{name}", -1)
+    assert reason_of(bad) is Reason.DAMAGED
+    assert sound_clip(bad, 0, 1).facts.num_samples == 48000
+
+
 @pytest.mark.parametrize("ending", [".mp3", ".wav", ".flac", ".aac"])
 def test_a_tag_after_the_sound_changes_nothing(files, tmp_path, ending):
     (path := tmp_path / f"a{ending}").write_bytes(files[ending].read_bytes() + b"TAG" + b"Title".ljust(125, b"\0"))

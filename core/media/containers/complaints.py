@@ -28,6 +28,8 @@ _MISSING_PAST = re.compile(
     r"mmco: unref short|number of reference frames|illegal short term buffer|co located POCs unavailable"
     r"|Missing reference picture|reference picture missing during reorder|Could not find ref with POC"
 )
+_DROPPED_SOUND = "Error parsing Opus packet header"
+"""It comes from a parser inside the demuxer, which then leaves the packet out."""
 
 
 def is_damage(level: int, message: str, past_is_missing: bool = False) -> bool:
@@ -73,10 +75,12 @@ class Complaints:
                 av.logging.set_level(Complaints._users_choice[0])
                 av.logging.set_skip_repeated(Complaints._users_choice[1])
 
-    def of_lost_data(self, kind: str) -> bool:
+    def of_lost_data(self, kind: str, with_sound: bool) -> bool:
         """Tell whether the demuxer of this kind of container has lost data, and forget the lines so far."""
         lost = any(
-            level <= ERROR and name.startswith(kind) and is_damage(level, text) for level, name, text in self.lines
+            (level <= ERROR and name.startswith(kind) and is_damage(level, text))
+            or (with_sound and _DROPPED_SOUND in text)
+            for level, name, text in self.lines
         )
         self.lines.clear()
         return lost

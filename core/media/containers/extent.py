@@ -12,7 +12,6 @@ from clipshard.media.containers.scan import PacketScan
 from clipshard.media.timeline import Clock, Flaw
 from clipshard.rows import MICROSECONDS
 
-_NEAR_A_JOIN = Fraction(1, 8)
 _LONGEST_OVERHANG = 1
 """Seconds that the sound may outlast the picture before the last frame is held to the sound's end."""
 
@@ -23,7 +22,7 @@ def extent(scan: PacketScan) -> tuple[Fraction | None, list[Flaw]]:
         if scan.broke_off or scan.source.is_cut_short():
             raise VideoError(Reason.TRUNCATED, "the file is cut short before its first frame.")
         raise VideoError(Reason.NOT_VIDEO, "the video stream holds no frames.")
-    flaws = [flaw_at(scan, number) for number in scan.losses if not _is_join(scan, number)]
+    flaws = [flaw_at(scan, number) for number in scan.losses]
     flaws += _lost_sound(scan)
     if scan.lost_start:
         flaws.insert(0, Flaw(Fraction(0), scan.source.clock.seconds(scan.stamps[0]), Reason.DAMAGED))
@@ -60,32 +59,13 @@ def flaw_at(scan: PacketScan, number: int) -> Flaw:
     )
 
 
-def _is_join(scan: PacketScan, number: int) -> bool:
-    """Where whole MPEG-TS segments are joined, the packet counters jump and nothing is lost."""
-    key = bisect_left(scan.keys, number)
-    return scan.source.kind == "mpegts" and key < len(scan.keys) and scan.keys[key] <= number + 2
-
-
 def _lost_sound(scan: PacketScan) -> Iterator[Flaw]:
-    """Yield each stretch from a sound packet that MPEG-TS marks as incomplete to the end of the gap that follows.
-
-    Joined segments are marked so too. They leave no gap, or leave it beside a keyframe.
-    """
-    if scan.source.kind != "mpegts":
+    if (audio := scan.source.audio) is None:
         return
-    seconds, marked = scan.source.clock.seconds, None  # All streams of a broadcast share one clock.
-    for (packet, stamp), (_, following) in pairwise(scan.sound):
-        if marked is None and packet.is_corrupt:
-            marked = seconds(stamp)
-        if marked is None:
-            continue
-        resumes = seconds(following)
-        if packet.duration and following - stamp > packet.duration * 3 // 2:
-            if all(abs(seconds(scan.stamps[key]) - resumes) > _NEAR_A_JOIN for key in scan.keys):
-                yield Flaw(marked, resumes, Reason.DAMAGED)
-            marked = None
-        elif resumes > marked + 1:
-            marked = None
+    seconds = Clock(Fraction(audio.time_base or 1), scan.source.clock.zero).seconds
+    for since, until in scan.sound_losses:
+        start = seconds(int(since)) if math.isfinite(since) else Fraction(0)
+        yield Flaw(start, seconds(int(until)) if math.isfinite(until) else None, Reason.DAMAGED)
 
 
 def _is_all_there(scan: PacketScan, end: Fraction) -> bool:

@@ -5,6 +5,7 @@ that it is about. Reading them a second time brings the two together.
 """
 
 from contextlib import closing
+from fractions import Fraction
 
 import av
 
@@ -12,8 +13,9 @@ from clipshard.errors import Reason, VideoError
 from clipshard.media.containers.complaints import Complaints
 from clipshard.media.containers.source import Source
 
-_STEP_OVER_DAMAGE = ("matroska", "ogg", "flv", "nut", "asf")
-_READ_AHEAD = 8 * 2**20
+STEP_OVER_DAMAGE = ("matroska", "ogg", "flv", "nut", "asf")
+"""These demuxers go on past lost data, and tell only the log."""
+READ_AHEAD = 8 * 2**20
 """FFmpeg stops at 5 MB of packets."""
 
 
@@ -23,12 +25,12 @@ def opening_losses(source: Source) -> set[int | None]:
     Raises VideoError if the very start is lost, since time zero is then not known.
     """
     if source.kind == "avi" and _skips_first_chunk(source):
-        raise _lost_start()
-    if not source.complained_at_opening or source.kind not in _STEP_OVER_DAMAGE:
+        raise lost_start()
+    if not source.complained_at_opening or source.kind not in STEP_OVER_DAMAGE:
         return set()
     probe = source.again()
     losses: set[int | None] = set()
-    first = 0
+    first, whole_until = 0, None
     with closing(probe.container), Complaints() as log:
         try:
             probe.container.seek(probe.video.start_time or 0, stream=probe.video)
@@ -36,25 +38,31 @@ def opening_losses(source: Source) -> set[int | None]:
             for packet in probe.packets():
                 if packet.stream is probe.video:
                     first = first or packet.pos or 0
-                if log.lines and packet.pos is not None and log.of_lost_data(source.kind):
+                if log.lines and packet.pos is not None and log.of_lost_data(source.kind, source.with_sound):
                     losses.add(packet.pos)
-                if (packet.pos or 0) > _READ_AHEAD:
+                elif not losses and packet.dts is not None:
+                    whole_until = packet.dts * Fraction(packet.time_base) - source.clock.zero
+                if (packet.pos or 0) > READ_AHEAD:
                     break
-            if log.of_lost_data(source.kind):
+            if log.of_lost_data(source.kind, source.with_sound):
                 losses.add(None)
         except av.error.MemoryError:
             raise
         except av.FFmpegError:
             losses.add(None)
     if first not in losses and (losses or source.is_cut_short()):
+        # A sound track whose first packets went with the loss may have started before the picture.
+        starts = (source.start_of(stream) for stream in source.container.streams.audio)
+        if source.clock.zero > 0 and losses - {None} and any(start >= (whole_until or 0) for start in starts):
+            raise lost_start()
         return losses
     if source.clock.zero > 0:
-        raise _lost_start()
+        raise lost_start()
     return losses | {first} if first and source.start_of(source.video) else losses
 
 
-def _lost_start() -> VideoError:
-    return VideoError(Reason.DAMAGED, "the start of the file is damaged, so the times of its frames are not known.")
+def lost_start() -> VideoError:
+    return VideoError(Reason.DAMAGED, "the start of the file is damaged, so its times are not known.")
 
 
 def _skips_first_chunk(source: Source) -> bool:

@@ -27,10 +27,12 @@ from fractions import Fraction
 import av
 
 from clipshard.media.containers.complaints import Complaints
+from clipshard.media.containers.continuity import Mark, transport_losses
 from clipshard.media.containers.demux import Packet, Stamped, demux, seek_times
 from clipshard.media.containers.earlier import SMALL_FILE, earlier_changes
 from clipshard.media.containers.opening_losses import opening_losses
 from clipshard.media.containers.setup import EARLIER, CodecSetup
+from clipshard.media.containers.sound_losses import SoundLosses, Stretch
 from clipshard.media.containers.source import Source
 from clipshard.media.decoding.interface import Untrusted
 from clipshard.media.sampling import Span
@@ -71,6 +73,7 @@ class PacketScan:
     """The time and length of the latest packets, with those that only repeat a frame."""
     packets: "list[Packet] | None" = field(default_factory=list)
     sound: list[Stamped] = field(default_factory=list)
+    sound_losses: list[Stretch] = field(default_factory=list)
     last_sound: Stamped | None = None
     """The last sound packet that was read, which may lie far past the stretch."""
     first_position: int = -1
@@ -158,6 +161,10 @@ class _Scanner:
         self.sound_first = sound_clock.ticks(self.sound_start)
         self.sound_limit = None if end is None else sound_clock.ticks(end + PRE_ROLL)
         self.sound_done = source.audio is None
+        self.sound_losses = SoundLosses(source.file, source.kind, (source.audio or source.video).id, has_picture=True)
+        self.sound_follows_loss = False
+        self.marks: list[Mark] = []
+        """In MPEG-TS, one for each of the scan's packets."""
         self.later_frames = self.kept_bytes = 0
         self.latest: int | None = None
         self.is_first = time is None
@@ -167,12 +174,13 @@ class _Scanner:
     def run(self) -> PacketScan | None:
         """Return the scan, or None if the seek landed too late."""
         scan, video = self.scan, self.source.video.index
+        kind, with_sound = self.source.kind, self.source.with_sound
         lost, known = False, opening_losses(self.source)
         with Complaints() as log:
             try:
                 for packet, stamp in demux(self.source, self.time):
-                    lost = (bool(log.lines) and log.of_lost_data(self.source.kind)) or lost
-                    lost = lost or (bool(known) and packet.pos in known)
+                    if (log.lines and log.of_lost_data(kind, with_sound)) or (known and packet.pos in known):
+                        lost, self.sound_follows_loss = True, self.time is None or scan.last_sound is not None
                     if packet.stream_index != video:
                         self._add_sound(packet, stamp)
                     elif self.later_frames > _MOST_REORDERED:
@@ -189,7 +197,8 @@ class _Scanner:
                 raise
             except av.FFmpegError:
                 scan.reached_end = lost = True
-            scan.broke_off = scan.reached_end and (lost or None in known or log.of_lost_data(self.source.kind))
+            scan.broke_off = scan.reached_end and (lost or None in known or log.of_lost_data(kind, with_sound))
+        self._place_losses()
         if self.later_frames > _MOST_REORDERED and self.sound_done:
             scan.reached_end = scan.broke_off = False
         if self.time is None:
@@ -197,6 +206,13 @@ class _Scanner:
         # A broadcast repeats its set-up every so often, so an earlier seek soon finds it.
         lacks_setup = self.source.may_jump and scan.setup.travels_in_packets and not scan.setup.has_whole_setup(0)
         return scan if scan.stamps and self._has_all_sound(self.time) and not lacks_setup else None
+
+    def _place_losses(self) -> None:
+        scan, source = self.scan, self.source
+        scan.sound_losses = self.sound_losses.stretches()
+        if self.marks:
+            found = transport_losses(source.file, source.video.id, self.marks, is_sound=False)
+            scan.losses = sorted({*scan.losses, *(number for loss in found for number in range(*loss))})
 
     def _has_all_sound(self, time: Fraction) -> bool:
         audio, sound = self.source.audio, self.scan.sound
@@ -212,6 +228,8 @@ class _Scanner:
         if stamp <= self.sound_first:
             self.scan.sound.clear()
         self.scan.sound.append((packet, stamp))
+        self.sound_losses.add(packet, stamp, self.sound_follows_loss)
+        self.sound_follows_loss = False
         self.sound_done = self.sound_limit is not None and stamp > self.sound_limit
 
     def _add_picture(self, packet: Packet, stamp: int, lost: bool) -> bool:
@@ -239,7 +257,8 @@ class _Scanner:
         elif is_key and scan.stamps and self.target is not None:
             fresh_start = early and not hidden and (self.latest is None or stamp > self.latest)
             if fresh_start or not scan.keys:
-                self._start_afresh(lost_start=not early and (lost or bool(scan.losses)))
+                has_lost = lost or bool(scan.losses) or any(mark.is_corrupt for mark in self.marks)
+                self._start_afresh(lost_start=not early and has_lost)
                 lost = False
         if not hidden:
             self.latest = stamp if self.latest is None or stamp > self.latest else self.latest
@@ -266,7 +285,11 @@ class _Scanner:
             scan.keys.append(number)
         if hidden:
             scan.hidden.add(number)
-        if lost or packet.is_corrupt or (self.source.kind == "avi" and self._has_slipped(packet, stamp)):
+        if self.source.kind == "mpegts":
+            self.marks.append(Mark.of(packet, stamp))
+        else:
+            lost |= packet.is_corrupt or (self.source.kind == "avi" and self._has_slipped(packet, stamp))
+        if lost:
             scan.losses.append(number)
         if scan.packets is not None:
             scan.packets.append(packet)
@@ -280,7 +303,7 @@ class _Scanner:
         scan = self.scan
         scan.from_start, scan.lost_start = scan.from_start and not scan.keys, lost_start
         scan.stamps, scan.keys, scan.losses, scan.packets, self.kept_bytes = array("q"), [], [], [], 0
-        scan.hidden, scan.without_picture, scan.counted = set(), set(), set()
+        scan.hidden, scan.without_picture, scan.counted, self.marks = set(), set(), set(), []
         scan.setup.renumber()
 
     def _has_slipped(self, packet: Packet, stamp: int) -> bool:

@@ -109,7 +109,7 @@ class Source:
         with Complaints() as log:
             self.container = open_container(file)
         self.kind = self.container.format.name.split(",")[0]
-        self.complained_at_opening = log.of_lost_data(self.kind)
+        self.complained_at_opening = log.of_lost_data(self.kind, with_sound)
         """To learn the streams, FFmpeg reads the first few seconds ahead, and so meets their damage early."""
         if self.kind.endswith("_pipe") or self.kind == "image2":
             raise _image_refusal(file.read(0, 32))

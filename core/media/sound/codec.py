@@ -12,13 +12,17 @@ from av.codec.context import Flags2
 from clipshard import heartbeat
 from clipshard.errors import Reason, VideoError
 from clipshard.media.containers.complaints import Complaints, is_damage
+from clipshard.media.containers.continuity import begins_recording
 from clipshard.media.containers.demux import Packet, Stamped
+from clipshard.media.containers.file import VideoFile
+from clipshard.media.sound.framing import PADDING, frames_in, has_header, is_tag, stated_size
+from clipshard.media.sound.landmarks import COUNTED_KINDS
 from clipshard.media.sound.mixing import TimedFrame
 from clipshard.media.timeline import Clock
 
 _NEEDS_NO_DEMUXER = re.compile(r"aac|mp3float|mp2|opus|vorbis|flac|alac|e?ac3|pcm_([su]\d+|f32|f64)(le|be)?")
 """The codecs that their extradata, rate and channels set up in full."""
-_CUT_ANYWHERE = {"mpegts", "mpeg", "avi", "wav", "mp3", "aac", "ac3", "eac3"}
+_CUT_ANYWHERE = {"mpegts", "mpeg", "avi", "wav", *COUNTED_KINDS}
 """These containers hold a plain run of bytes, so cutting a file often leaves half a packet at either end."""
 _REACH = 2
 """Frames overlap, so damage to one packet spoils the sound of this many, itself included."""
@@ -61,6 +65,7 @@ class SoundDecoder:
     clock: Clock
     kind: str
     """The container's name."""
+    file: VideoFile
 
     def frames(self, packets: Iterable[Stamped], start: Fraction, end: Fraction) -> Iterator[TimedFrame]:
         """Yield the packets' frames with their times. The packets reach past the clip unless the file ends first."""
@@ -89,6 +94,7 @@ class SoundDecoder:
     ) -> Iterator[tuple[Packet, int, list[av.AudioFrame]]]:
         """Yield the packets that give sound, and raise for damage that reaches in between two times."""
         damage, damaged, is_first = None, 0, True
+        before: Packet | None = None
         for number, (packet, stamp, frames, complaint) in enumerate(self._attempts(iter(packets))):
             if damage and number - damaged <= _REACH and stamp > begin:
                 raise damage
@@ -98,9 +104,12 @@ class SoundDecoder:
                 at = max(0.0, float(self.clock.seconds(stamp)))
                 damage = VideoError(Reason.DAMAGED, f"the sound is damaged at {at:.2f} s ({complaint}).")
                 damaged = number
+            if not complaint:
+                before = packet
             if frames and not packet.is_discard:
                 yield packet, stamp, frames
-        if damage and damaged == number and self.kind not in _CUT_ANYWHERE and stamp + (packet.duration or 0) > begin:
+        is_due = damage and damaged == number and stamp + (packet.duration or 0) > begin
+        if damage and is_due and not self._is_loose_end(bytes(packet), bytes(before) if before else b""):
             raise damage
 
     def _attempts(self, packets: Iterator[Stamped]) -> Iterator[tuple[Packet, int, list[av.AudioFrame], str]]:
@@ -126,11 +135,23 @@ class SoundDecoder:
     def _is_harmless(self, packet: Packet, is_first: bool) -> bool:
         """Tell whether a packet that can't be decoded is of a kind that intact files have."""
         data = bytes(packet)
-        # Taggers append to any kind of file, and MP3 files are joined with their tags.
-        is_tag = data.startswith((b"ID3", b"TAG")) or data[-128:].startswith(b"TAG") or b"APETAGEX" in data
         is_setup = data == self.codec.extradata  # Some phones store it again, as the first packet.
-        is_torn = is_first and self.kind in _CUT_ANYWHERE and "adpcm" not in self.codec.name
-        return is_tag or is_setup or is_torn
+        # The header that a parser finds in half a packet is a false one.
+        is_headless = not has_header(data) or packet.pos is None
+        is_torn = is_first and is_headless and self.kind in _CUT_ANYWHERE and "adpcm" not in self.codec.name
+        if is_torn and self.kind == "mpegts" and packet.pos is not None:
+            is_torn = not begins_recording(self.file, packet.stream.id, packet.pos)
+        return is_tag(data) or is_setup or is_torn
+
+    def _is_loose_end(self, last: bytes, whole: bytes) -> bool:
+        """Tell by a whole packet whether the file's last one is what a cut has left, or bytes that were appended."""
+        if self.kind not in _CUT_ANYWHERE:
+            return False
+        if not has_header(whole) or not last.strip(b"\0") or len(last) < 6:
+            return True
+        if has_header(last):
+            return len(last) < (stated_size(last) or len(whole) - PADDING)
+        return self.kind in (*COUNTED_KINDS, "wav") and not frames_in(len(last), len(whole))
 
 
 def _first_damage(lines: list[tuple[int, str, str]]) -> str:

@@ -1,10 +1,12 @@
-"""Tells by a sound file's own structure whether it was cut short. FFmpeg ends such files without a word."""
+"""Tells by a sound file's own structure whether its start or its end is lost. FFmpeg may not say a word of either."""
 
+import math
 from fractions import Fraction
 
 from clipshard.media.containers.demux import Packet
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.containers.truncation import is_cut_short
+from clipshard.media.sound.framing import PADDING, is_tag, stated_size
 
 _SLACK = Fraction(1, 20)
 _STATE_THEIR_LENGTH = {"flac": Fraction(0), "aiff": _SLACK, "mov": _SLACK, "matroska": Fraction(1)}
@@ -12,11 +14,9 @@ _STATE_THEIR_LENGTH = {"flac": Fraction(0), "aiff": _SLACK, "mov": _SLACK, "matr
 _UNKNOWN_SIZES = (range(0x7FFF0000, 0x80000001), range(0xFFFF0000, 2**32))
 """What programs put for the size of a WAV file's data when they write to a pipe."""
 _LARGEST_OGG_PAGE = 65307
-_MP3_KILOBITS = {
-    True: (0, 32, 40, 48, 56, 64, 80, 96, 112, 128, 160, 192, 224, 256, 320, 0),
-    False: (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0),
-}
-"""By whether the frame is MPEG-1, and by the number in its header."""
+_XING_OFFSETS = (13, 21, 36)
+"""How far into its frame the mark is, by the frame's version and channels."""
+_XING_REACH = 4000
 
 
 def is_truncated(file: VideoFile, kind: str, first: Packet, last: Packet, missing: Fraction) -> bool:
@@ -25,9 +25,9 @@ def is_truncated(file: VideoFile, kind: str, first: Packet, last: Packet, missin
         return _wav_lacks_data(file)
     if kind == "mp3":
         # Without a Xing frame, or for joined files, FFmpeg's length is a guess from the bit rate.
-        return last.size < _mp3_frame_size(bytes(last)) or (missing > _SLACK and _xing_end(file, first) > file.size)
+        return last.size < stated_size(bytes(last)) or (missing > _SLACK and _xing_end(file, first) > file.size)
     if kind == "aac":
-        return last.size < _adts_frame_size(bytes(last))
+        return last.size < stated_size(bytes(last))
     if kind in _STATE_THEIR_LENGTH:
         return missing > _STATE_THEIR_LENGTH[kind] or (kind == "mov" and last.is_corrupt)
     return is_cut_short(kind, file)
@@ -48,28 +48,53 @@ def _wav_lacks_data(file: VideoFile) -> bool:
     return False
 
 
-def _mp3_frame_size(frame: bytes) -> int:
-    """Return the size that a layer III frame's header gives, or 0 for other bytes."""
-    if len(frame) < 3 or frame[0] != 0xFF or frame[1] & 0xE6 != 0xE2 or (frame[2] >> 2) & 3 == 3:
-        return 0
-    version = (frame[1] >> 3) & 3
-    rate = (44100, 48000, 32000)[(frame[2] >> 2) & 3] // {3: 1, 2: 2}.get(version, 4)
-    return (144_000 if version == 3 else 72_000) * _MP3_KILOBITS[version == 3][frame[2] >> 4] // rate
-
-
-def _adts_frame_size(frame: bytes) -> int:
-    is_adts = len(frame) >= 6 and frame[0] == 0xFF and frame[1] & 0xF6 == 0xF0
-    return (int.from_bytes(frame[3:6]) >> 5) & 0x1FFF if is_adts else 0
-
-
 def _xing_end(file: VideoFile, first: Packet) -> int:
     """Return about where the frame before an MP3's first says that the data ends, or 0 if there is no such frame."""
-    start = max(0, (first.pos or 0) - 1500)
+    if (mark := _xing_mark(file, first)) is None or int.from_bytes(file.read(mark + 7, 1)) & 3 != 3:
+        return 0
+    return mark + int.from_bytes(file.read(mark + 12, 4)) - max(_XING_OFFSETS)
+
+
+def _xing_mark(file: VideoFile, first: Packet) -> int | None:
+    start = max(0, (first.pos or 0) - _XING_REACH)
     head = file.read(start, (first.pos or 0) - start)
     at = max(head.rfind(b"Xing\0\0\0"), head.rfind(b"Info\0\0\0"))
-    if at < 0 or int.from_bytes(head[at + 7 : at + 8]) & 3 != 3:
-        return 0
-    return start + at + int.from_bytes(head[at + 12 : at + 16]) - 36  # The mark is at most this far into its frame.
+    return start + at if at >= 0 else None
+
+
+def skips_first_sound(file: VideoFile, kind: str, first: Packet) -> bool:
+    """Tell whether the demuxer has stepped over sound that lies between the file's headers and its first packet."""
+    position = first.pos or 0
+    if kind == "mp3" and (mark := _xing_mark(file, first)) is not None:
+        frames = (mark - offset for offset in _XING_OFFSETS)
+        end = max(frame + stated_size(file.read(frame, 4)) for frame in frames) + PADDING
+        skipped = file.read(end, position - end).strip(b"\0") if end > mark else b""
+        return bool(skipped) and not is_tag(skipped)
+    if kind == "flac" and first.pts:
+        # A first frame whose own number is 0 has a later time only if the parser has run it into the next.
+        return _end_of_flac_headers(file) < position or bytes(first)[4:5] == b"\0"
+    offset = 0
+    while kind == "ogg" and offset < position:
+        page = file.read(offset, 27 + 255)
+        if not page.startswith(b"OggS") or len(page) < 27:
+            return offset > 0  # A tag may come before the first page.
+        if int.from_bytes(page[6:14], "little", signed=True) > 0 and page[14:18] == file.read(position + 14, 4):
+            return True  # Pages of headers have no time.
+        offset += _page_size(page)
+    return kind == "ogg" and offset > position
+
+
+def _end_of_flac_headers(file: VideoFile) -> float:
+    offset = 4
+    while file.read(0, 4) == b"fLaC" and len(head := file.read(offset, 4)) == 4:
+        offset += 4 + int.from_bytes(head[1:])
+        if head[0] & 0x80:
+            return offset
+    return math.inf
+
+
+def _page_size(page: bytes) -> int:
+    return 27 + page[26] + sum(page[27 : 27 + page[26]])
 
 
 def is_chained_ogg(file: VideoFile) -> bool:
@@ -77,7 +102,10 @@ def is_chained_ogg(file: VideoFile) -> bool:
     serials, offset = set(), 0
     while (page := file.read(offset, 27 + 255)).startswith(b"OggS\0\2") and len(page) > 27:
         serials.add(page[14:18])
-        offset += 27 + page[26] + sum(page[27 : 27 + page[26]])
+        offset += _page_size(page)
     tail = file.read(max(0, file.size - _LARGEST_OGG_PAGE), _LARGEST_OGG_PAGE)
     at = tail.rfind(b"OggS\0")
-    return bool(serials) and 0 <= at <= len(tail) - 18 and tail[at + 14 : at + 18] not in serials
+    before = tail.rfind(b"OggS\0", 0, max(at, 0))
+    # One page of another stream that does not begin that stream is a damaged page.
+    is_stray = before >= 0 and tail[before + 14 : before + 18] in serials and tail[at + 5 : at + 6] != b"\2"
+    return bool(serials) and 0 <= at <= len(tail) - 18 and tail[at + 14 : at + 18] not in serials and not is_stray

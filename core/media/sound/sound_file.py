@@ -4,7 +4,6 @@ Its clock is the count of samples. Time zero is the first sample that was given 
 the delay and padding that lossy encoders add are left out wherever the file tells of them.
 """
 
-import math
 import re
 import struct
 from collections import deque
@@ -57,8 +56,7 @@ class SoundFile:
         tail = track.tail()
         end, (last, last_stamp) = self._last_sample(tail, codec), tail[-1]
         self._end = Fraction(round(end * MICROSECONDS), MICROSECONDS)
-        broke_off = any(until == math.inf for _, until in track.losses)
-        is_cut = broke_off or is_truncated(file, track.kind, track.first, last, track.claimed_seconds - end)
+        is_cut = track.broke_off or is_truncated(file, track.kind, track.first, last, track.claimed_seconds - end)
         # What a cut has left of the last packet is not to be trusted.
         self._cut_at = min(end, self._clock.seconds(last_stamp)) if is_cut else None
 
@@ -76,7 +74,8 @@ class SoundFile:
                 "If the files are already trimmed, pass --trimmed.",
             )
         start, end = span.start, self._end if span.end is None or span.end > self._end + SLACK else span.end
-        decoder = SoundDecoder(fresh_codec(self._track.stream, self._track.reopened), self._clock, self._track.kind)
+        track = self._track
+        decoder = SoundDecoder(fresh_codec(track.stream, track.reopened), self._clock, track.kind, track.file)
         frames = decoder.frames(self._around(start, end), start, end)
         return end, self._with_exact_times(frames) if self._is_coarse else frames
 
@@ -101,7 +100,7 @@ class SoundFile:
             yield packet, stamp
             if stamp > late:
                 break
-        for since, until in self._track.losses:
+        for since, until in self._track.losses():
             if since < stop and until > begin:
                 at = float(self._clock.seconds(int(max(since, begin))))
                 raise VideoError(Reason.DAMAGED, f"the sound is damaged at about {max(at, 0):.2f} s.")
@@ -123,6 +122,9 @@ class SoundFile:
                 end = time + length
             if length and (padding := _trimmed(packet)[1]):
                 limits.append(end - Fraction(padding, self._rate))
+        # FFmpeg finds an MP3's padding by counting frames, and so misses it once damage has swallowed some.
+        if track.kind == "mp3" and track.losses() and 0 < end - track.claimed_seconds < 2 * longest:
+            limits.append(track.claimed_seconds)
         if track.kind == "mov":
             if 0 < track.claimed_seconds < end - _EDIT_ROUNDING:
                 limits.append(track.claimed_seconds)

@@ -32,4 +32,4 @@ class Soundtrack:
         early = np.flatnonzero(stamps[:stop] <= clock.ticks(start - PRE_ROLL))
         packets = self._sound_packets[early[-1] if len(early) else 0 : stop + 1]
         codec = fresh_codec(stream, lambda: cast(av.AudioStream, source.again().container.streams[stream.index]))
-        return SoundDecoder(codec, clock, source.kind).frames(packets, start, end)
+        return SoundDecoder(codec, clock, source.kind, source.file).frames(packets, start, end)

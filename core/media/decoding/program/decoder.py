@@ -7,6 +7,7 @@ program then decodes each stretch twice: once to list what frames the filter cha
 import os
 import subprocess
 import tempfile
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
@@ -19,7 +20,7 @@ from clipshard.errors import Reason, VideoError
 from clipshard.media.containers.demux import Packet, seek_times
 from clipshard.media.containers.extent import extent
 from clipshard.media.containers.file import VideoFile
-from clipshard.media.containers.scan import PRE_ROLL, scan
+from clipshard.media.containers.scan import PRE_ROLL, PacketScan, scan
 from clipshard.media.containers.source import ANY_TAGS, Source
 from clipshard.media.decoding.builtin import end_of, header_of
 from clipshard.media.decoding.interface import DecodePass, Untrusted
@@ -30,6 +31,7 @@ from clipshard.media.picture.geometry import check_frame_size
 from clipshard.media.sampling import Span
 from clipshard.media.sound.mixing import TimedFrame
 from clipshard.media.sound.placing import GAP
+from clipshard.media.sound.soundtrack import Soundtrack
 from clipshard.media.timeline import SLACK, Clock, Flaw, Timeline
 from clipshard.settings import Settings
 
@@ -77,7 +79,7 @@ class ProgramDecoder:
                     return  # A pipe carries one size, and each clip needs its own first frame's.
                 # An empty packet means "the same frame again", and some builds log it as an error.
                 logged = [] if packets.has_empty_packets else _flaws(frames, source.reorder_depth)
-                yield _ProgramPass(source, video, chain, frames, end, [*flaws, *logged])
+                yield _ProgramPass(packets, video, chain, frames, end, [*flaws, *logged])
                 return
         raise flaws[0].error() if flaws else VideoError(Reason.DAMAGED, "the ffmpeg program gives no frame.")
 
@@ -105,9 +107,16 @@ def _flaws(frames: list[Listed], reorder_depth: int) -> Iterator[Flaw]:
 
 class _ProgramPass:
     def __init__(
-        self, source: Source, video: Input, chain: str, frames: list[Listed], end: Fraction | None, flaws: list[Flaw]
+        self,
+        packets: PacketScan,
+        video: Input,
+        chain: str,
+        frames: list[Listed],
+        end: Fraction | None,
+        flaws: list[Flaw],
     ) -> None:
-        self._source, self._video, self._chain, self._listed = source, video, chain, frames
+        self._source, self._video, self._chain, self._listed = packets.source, video, chain, frames
+        self._soundtrack = Soundtrack(packets)
         stamps = sorted(round(frame.time / _NANOSECONDS.tick) for frame in frames)
         self.timeline = Timeline(_NANOSECONDS, stamps, end, flaws)
 
@@ -134,6 +143,7 @@ class _ProgramPass:
         source, stream = self._source, self._source.audio
         if stream is None:
             return
+        self._check_sound(start, end)
         early, zero = start - PRE_ROLL - source.streams_apart, source.clock.zero
         seek = early + zero if early > 0 and source.can_seek else None
         audio = Input(self._video.path, source.kind, stream.index, seek, keeps_times=source.can_seek)
@@ -154,6 +164,14 @@ class _ProgramPass:
                 for frame in cast(list[av.AudioFrame], packet.decode()):
                     yield time, frame
                     due = time = time + frame.samples / frame.sample_rate
+
+    def _check_sound(self, start: Fraction, end: Fraction) -> None:
+        """The program hides much damage, and does not say where the rest is. The built-in codec does both."""
+        try:
+            deque(self._soundtrack.sound(start, end), maxlen=0)
+        except VideoError as error:
+            if error.reason is not Reason.UNSUPPORTED:
+                raise
 
 
 def _read(log: IO[bytes]) -> str:
