@@ -10,10 +10,12 @@ import os
 import re
 import struct
 import threading
+import zlib
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass, field
 from typing import BinaryIO
 
+from clipshard import heartbeat
 from clipshard.errors import StorageError
 from clipshard.storage.archive_index import ArchiveIndex, Member, index_tar, index_zip, steps
 from clipshard.storage.backend import Backend, FileInfo, UnreadableError
@@ -24,6 +26,7 @@ _SUFFIX = re.compile(r"\.(zip|tar|tar\.(gz|bz2|xz|zst)|tgz|tbz2|txz)(?=/)", re.I
 """Compressed tars are among these so that their members get a true message."""
 _ZIP_HEADER = struct.Struct("<4s22xHH")
 """The signature, and the lengths of the name and the extra field that lie between this header and the data."""
+_CHUNK = 4 * 2**20
 
 
 @dataclass
@@ -33,6 +36,8 @@ class _Indexed:
     lock: threading.Lock = field(default_factory=threading.Lock)
     version: str | None = None
     index: ArchiveIndex = field(default_factory=ArchiveIndex)
+    intact: dict[tuple[str, Member], bool] = field(default_factory=dict)
+    """Whether the large stored members, by the archive's version, have their checksums."""
 
 
 _indexed: dict[str, _Indexed] = {}
@@ -82,8 +87,26 @@ class ArchivePath:
             start = member.offset if member.crc is None else self._zip_data_offset(file, member)
             if member.deflated_size is not None:
                 return inflate(open_part(file, start, member.deflated_size), DEFLATE, self._path, member.crc)
+            part = open_part(file, start, member.size)
+            if member.crc is not None and not self._is_intact(part, member):
+                raise UnreadableError.at(self._path, "it fails its archive's checksum. Fetch the archive again")
             unless_returned.pop_all()
-        return open_part(file, start, member.size)
+        return part
+
+    def _is_intact(self, part: BinaryIO, member: Member) -> bool:
+        """Read a stored member through, once for all the clips that this process makes of it."""
+        verdicts, key = _indexed[self.archive].intact, (self.info.version, member)
+        if (verdict := verdicts.get(key)) is None:
+            found = 0
+            while chunk := part.read(_CHUNK):
+                found = zlib.crc32(chunk, found)
+                if len(chunk) == _CHUNK:
+                    heartbeat.still_waiting()
+            verdict = found == member.crc
+            part.seek(0)
+            if member.size > _CHUNK:  # Smaller ones may be millions, and are cheap to read again.
+                verdicts[key] = verdict
+        return verdict
 
     def names(self) -> list[str]:
         index = self._index()

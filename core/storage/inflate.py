@@ -44,7 +44,7 @@ def inflate(packed: BinaryIO, wrapping: int, path: str, checksum: int | None = N
             if plain.tell() > most:
                 raise UnreadableError.at(path, f"it unpacks to more than {_LARGEST_RATIO} times its size")
         if not inflater.eof or checksum not in (None, found):
-            raise UnreadableError.at(path, "its compressed data is damaged")
+            raise UnreadableError.at(path, "its compressed data is damaged. Fetch it again")
         unless_returned.pop_all()
     plain.seek(0)
     return cast(BinaryIO, plain)

@@ -161,7 +161,7 @@ def test_a_file_that_is_no_archive_is_named(tmp_path, name, data):
     assert f"not a {name[2:]} file" in failure(tmp_path / name / "a.mp4")
 
 
-def test_damage_anywhere_costs_rows_and_never_gives_other_deflated_bytes(tmp_path, kind):
+def test_damage_anywhere_costs_rows_and_never_gives_other_bytes_from_a_zip(tmp_path, kind):
     data = b"some text " * 30
     whole = pack(kind, {"a": data, "b": data})
     for at in range(0, min(len(whole), 1536), 7 if kind == "tar" else 1):
@@ -171,7 +171,23 @@ def test_damage_anywhere_costs_rows_and_never_gives_other_deflated_bytes(tmp_pat
             found = storage.read(f"{path}/b")
         except (FileNotFoundError, PermissionError):
             continue
-        assert found == data or kind != "deflated"
+        assert found == data or kind == "tar"
+
+
+@pytest.mark.parametrize("kind", ["stored", "deflated"])
+@pytest.mark.parametrize("size", [5000, 5_000_000])
+def test_any_part_of_a_member_that_fails_its_checksum_is_refused_until_the_zip_is_whole(tmp_path, kind, size):
+    data, path = random.Random(0).randbytes(size), tmp_path / "a.zip"
+    whole = pack(kind, {"a": data, "b": data[:99]})
+    at = whole.index(data[-20:])
+    path.write_bytes(whole[:at] + bytes(8) + whole[at + 8 :])
+    for _ in range(2):
+        with pytest.raises(PermissionError, match=r"Fetch .* again"):
+            storage.read(f"{path}/a", 0, 10)
+    assert storage.read(f"{path}/b") == data[:99]
+    path.write_bytes(whole)
+    os.utime(path, (1, 1))
+    assert storage.read(f"{path}/a", 0, 10) == data[:10]
 
 
 def test_other_compression_and_endless_unpacking_are_refused(tmp_path, monkeypatch):
