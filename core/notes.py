@@ -17,7 +17,7 @@ class Note(StrEnum):
 
 
 MEANINGS = {
-    Note.CANCELLED_SOUND: ("clip", "had channels that cancel out when mixed. Set audio_channel to keep one of them"),
+    Note.CANCELLED_SOUND: ("clip", "had channels that cancel each other, of which the mix keeps one"),
     Note.NOT_COPIED: ("clip", "could not be copied exactly, and had to be encoded"),
     Note.CLAMPED_SPAN: ("annotated span", "ran past the end of the video, and had to be clamped"),
     Note.BACKWARD_SPAN: ("annotated span", "ended before starting, and had to be left out"),

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import Reason, VideoError
+from clipshard.media.sound.downmix import downmix
 from clipshard.media.sound.placing import find_stretches
 from clipshard.media.sound.resampling import Resampler, Sound
 from clipshard.notes import Note
@@ -21,14 +22,10 @@ TimedFrame: TypeAlias = tuple[float | None, av.AudioFrame]
 """Decoded sound and its time in seconds, or None if the file gives it none. At least one frame has a time."""
 
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
-_BLOCK = 32768
-"""Samples to gather before any work in NumPy, which costs too much a packet at a time."""
+_BLOCK = 2**18
+"""Samples that are mixed together. It takes some seconds to tell channels that cancel from ordinary stereo."""
 _MARGIN = 3
 """Seconds of room for the sound that is decoded around a clip."""
-_CANCELLED = 0.1
-"""Channels cancel if their sum has less than this share of the energy that unrelated channels would give."""
-_AUDIBLE = 1e-7
-"""The mean square of sound at -70 dB."""
 
 
 @dataclass(frozen=True)
@@ -68,12 +65,7 @@ class _Chain:
         self._samples, self._filled = np.empty(room, np.float32), 0
         self._times: list[float | None] = []
         self._lengths: list[float] = []
-        self._energy_apart = self._energy_summed = 0.0
-        self._summed = 0
-
-    @property
-    def cancels(self) -> bool:
-        return self._energy_apart > _AUDIBLE * self._summed and self._energy_summed < _CANCELLED * self._energy_apart
+        self.cancels = False
 
     def extend(self, frames: Iterable[TimedFrame], on_grid: bool) -> None:
         resampler = None
@@ -133,9 +125,9 @@ class _Chain:
                 fifo.write(frame)
             self._times.append(time)
             self._lengths.append(count / frame.sample_rate)
-            if (waiting := waiting + count) >= _BLOCK:
-                yield from filter(None, [fifo.read()])
-                waiting = 0
+            if (waiting := waiting + count) >= 2 * _BLOCK:  # So the last block is never a short one.
+                yield from filter(None, [fifo.read(_BLOCK)])
+                waiting -= _BLOCK
         yield from filter(None, [fifo.read()])
 
     def _to_mono(self, block: av.AudioFrame) -> Sound:
@@ -148,13 +140,9 @@ class _Chain:
         floats = [_as_floats(channel) for channel in channels]
         if len(floats) == 1:
             return floats[0]
-        with np.errstate(invalid="ignore", over="ignore"):
-            total: Sound = sum(floats[2:], floats[0] + floats[1])
-            self._energy_apart += sum(map(_energy, floats))
-            self._energy_summed += _energy(total)
-        self._summed += len(total)
-        total *= np.float32(1 / len(floats))
-        return total
+        mixed, cancels = downmix(floats, block.sample_rate)
+        self.cancels |= cancels
+        return mixed
 
 
 def _channels(block: av.AudioFrame) -> list[NDArray[np.generic]]:
@@ -170,7 +158,3 @@ def _as_floats(channel: NDArray[np.generic]) -> Sound:
     floats = channel.astype(np.float32)
     floats *= np.float32(2.0 ** (1 - 8 * channel.itemsize))
     return floats - np.float32(1) if channel.dtype.kind == "u" else floats
-
-
-def _energy(sound: Sound) -> float:
-    return float(np.einsum("i,i", sound, sound))  # `dot` would wake BLAS's threads.
