@@ -12,6 +12,7 @@ from clipshard.curation.shots import search
 from clipshard.curation.shots.reel import HEIGHT, WIDTH, Reel
 from clipshard.curation.shots.search import find_shots
 from clipshard.curation.shots.transitions import find_transitions, shots_between
+from clipshard.errors import VideoError
 from clipshard.settings.config import resolve
 from support.scenery import scenery
 
@@ -164,3 +165,29 @@ def test_the_shots_before_a_file_breaks_off_are_found(tmp_path):
     data = (tmp_path / "film.mkv").read_bytes()
     (tmp_path / "film.mkv").write_bytes(data[: len(data) * 3 // 4])
     assert search_file(path, end_us) == [(0, 1_001_000), (1_001_000, 2_002_000), (2_002_000, None)]
+
+
+def slides(path, seconds_apart):
+    """Write three pictures, each on screen for so long."""
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("ffv1", 1, width=WIDTH, height=HEIGHT)
+        for number, picture in enumerate([take(1, 1), BLACK, take(2, 1)]):
+            frame = av.VideoFrame.from_ndarray(picture[0].astype(np.uint8), "rgb24")
+            frame.pts = number * seconds_apart
+            container.mux(stream.encode(frame))
+    return str(path), (2 * seconds_apart + 1) * 10**6
+
+
+def test_frames_that_are_days_apart_take_few_stretches_and_give_the_shots_that_near_ones_do(tmp_path):
+    tasks = []
+    near_ones, far_ones = search_file(*slides(tmp_path / "a.mkv", 100)), slides(tmp_path / "b.mkv", 200_000)
+    assert near_ones == [(0, 10**8), (10**8, 2 * 10**8), (2 * 10**8, None)]
+    assert search_file(*far_ones, tasks) == [(0, 2 * 10**11), (2 * 10**11, 4 * 10**11), (4 * 10**11, None)]
+    assert len(tasks) < 30
+
+
+def test_a_source_that_lasts_for_months_is_refused_unread(tmp_path):
+    tasks = []
+    with pytest.raises(VideoError, match="231 days"):
+        search_file(*slides(tmp_path / "a.mkv", 10**7), tasks)
+    assert tasks == []

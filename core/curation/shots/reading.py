@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 from av.video.reformatter import VideoReformatter
@@ -15,20 +16,27 @@ from clipshard.media.decoding.clips import open_decoder
 from clipshard.media.decoding.interface import DecodePass, Decoder, Untrusted
 from clipshard.media.image_folder import is_image_folder, open_folder
 from clipshard.media.sampling import Span
-from clipshard.media.timeline import Timeline
+from clipshard.media.timeline import SLACK, Timeline
 from clipshard.rows import MICROSECONDS
 from clipshard.settings import Settings
 
 _UNTAGGED = 2
 
 
-def read_reel(location: str, start_us: int, end_us: int | None, settings: Settings) -> Reel | None:
-    """Return the undamaged frames that are on screen in a stretch, or None if it has none."""
+class Reading(NamedTuple):
+    reel: Reel | None
+    """The undamaged frames, if there are any."""
+    still_until_us: int
+    """The frame that is on screen at the stretch's end is the last one before this time."""
+
+
+def read_reel(location: str, start_us: int, end_us: int | None, settings: Settings) -> Reading:
+    """Return what is on screen in a stretch."""
     span, silent = Span.of(start_us, end_us), dataclasses.replace(settings, decode_audio=False)
     with _opened(location, silent) as decoder:
         for attempt in decoder.passes(span):
             try:
-                return _read(attempt, span)
+                return Reading(_read(attempt, span), _still_until(attempt.timeline, span))
             except Untrusted:
                 continue
     raise VideoError(Reason.DAMAGED, "the file gives different packets each time that it is read.")
@@ -58,6 +66,13 @@ def _read(attempt: DecodePass, span: Span) -> Reel | None:
     if wanted[0] == shown[0]:  # A picture that starts later than the sound is shown from the start.
         times[0] = min(times[0], _microseconds(span.start))
     return Reel(frames, times, _microseconds(end), _microseconds(span.start))
+
+
+def _still_until(timeline: Timeline, span: Span) -> int:
+    if span.end is None:
+        return 0
+    following = timeline.first_from(span.end - SLACK)
+    return _microseconds(timeline.time(following) if following < len(timeline.stamps) else timeline.end or span.end)
 
 
 def _microseconds(time: Fraction) -> int:

@@ -81,6 +81,10 @@ class PlannedPass:
         if next(due, None) is not None:
             raise Untrusted
 
+    def check(self, packets: range) -> None:
+        """Decode all of these packets, which begin at a keyframe, and raise Untrusted if any is damaged."""
+        deque(self._decode(packets.start, packets.stop, None), maxlen=0)
+
     def _stretches(self, packets: list[int]) -> list[tuple[int, int]]:
         """Return the runs of packets to decode: each from a keyframe to its last wanted packet."""
         keys, stamps = self.scan.keys, self.scan.stamps
@@ -97,10 +101,13 @@ class PlannedPass:
             stretches.append((first, min(number + more, len(stamps))))
         return stretches
 
-    def _decode(self, first: int, stop: int, needed: set[int]) -> Iterator[tuple[int, av.VideoFrame]]:
-        """Yield a stretch's needed frames, each once all that it may be predicted from has come out whole."""
+    def _decode(self, first: int, stop: int, needed: set[int] | None) -> Iterator[tuple[int, av.VideoFrame]]:
+        """Yield a stretch's needed frames, each once all that it may be predicted from has come out whole.
+
+        With None, no frame is skipped and none is yielded.
+        """
         stamps, hidden = self.scan.stamps, self.scan.hidden
-        skipping = self._skips
+        skipping, needed = self._skips and needed is not None, needed or set()
         shown = [n for n in range(first, stop) if n not in hidden and stamps[n] >= stamps[first]]
         latest_before = dict(zip(shown, accumulate((stamps[n] for n in shown), max), strict=True))
         due = deque(sorted(shown, key=stamps.__getitem__))
