@@ -6,6 +6,7 @@ from contextlib import contextmanager
 
 from clipshard import storage
 from clipshard.dataset.claim import read_claim
+from clipshard.dataset.saved_frame import delete_if_saved_frame
 from clipshard.errors import StorageError
 from clipshard.plan.job import Job
 
@@ -43,8 +44,17 @@ def clear_folders(job: Job, folders: list[str]) -> None:
                 storage.delete_tree(folder.rstrip("/"))
 
 
+def clear_manifest(job: Job) -> None:
+    """Remove the job's manifest if that is a saved DataFrame. No launcher may be left to do so."""
+    try:
+        delete_if_saved_frame(job.settings.csv_path or "", job.paths.output)
+    except (StorageError, OSError) as error:
+        log.warning("%s holds the DataFrame's links, and is not cleared. Delete it. %s", job.settings.csv_path, error)
+
+
 def clear_rest(job: Job) -> None:
     paths = job.paths
+    clear_manifest(job)
     with _only_warning(job), storage.lock(paths.output, wait=True):
         if _may_clear(job):
             storage.delete_tree(paths.media)

@@ -9,7 +9,8 @@ from clipshard.dataset.description import Description, LastRun
 from clipshard.dataset.differences import changed_settings
 from clipshard.dataset.failures import Failure
 from clipshard.dataset.labels import num_classes
-from clipshard.links.address import is_link, redact
+from clipshard.links.address import is_link
+from clipshard.links.conceal import conceal_address, conceal_all
 from clipshard.plan.clip import Clip
 from clipshard.plan.job import Job
 from clipshard.publish.sharding import NewShard, Tally
@@ -76,7 +77,8 @@ def describe(
 def _recorded(settings: Settings) -> dict[str, Any]:
     values = {name: plain(getattr(settings, name)) for name in SPECS}
     return {
-        name: redact(value) if isinstance(value, str) and is_link(value) else value for name, value in values.items()
+        name: conceal_address(value) if isinstance(value, str) and is_link(value) else conceal_all(value)
+        for name, value in values.items()
     }
 
 

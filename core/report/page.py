@@ -16,6 +16,7 @@ from clipshard.errors import DatasetError, UsageError
 from clipshard.inspection.fields import form
 from clipshard.inspection.splits import open_splits
 from clipshard.inspection.wording import changed_settings, duration, figure, shortened
+from clipshard.links.conceal import conceal
 from clipshard.report import charts
 from clipshard.report.concerns import Concern, concerns
 from clipshard.report.duplicates import Duplicates, survey_duplicates
@@ -65,9 +66,9 @@ def write_report(output_path: str, overwrite: bool = False) -> Report:
 
 
 def _as_text(value: object) -> object:
-    """Bound every text on the page and spell out its control characters. Jinja escapes it afterwards."""
+    """Conceal and bound every text on the page, and spell out its control characters. Jinja escapes it afterwards."""
     if isinstance(value, str) and not isinstance(value, Markup):
-        return printable(shortened(value, _LONGEST_TEXT), keep="\n")
+        return printable(shortened(conceal(value), _LONGEST_TEXT), keep="\n")
     return value
 
 
