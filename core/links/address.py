@@ -123,6 +123,11 @@ def page_version(link: str) -> str:
     return f"page-{identity(link)}"
 
 
+def is_page_version(version: str | None, link: str) -> bool:
+    """Tell whether a version is `page_version`, with or without an ending that names the picture."""
+    return version is not None and version.startswith(page_version(link))
+
+
 def video_suffix(link: str) -> str:
     """Return the ending of a link that names a video or sound file, such as `.mp4`, or nothing."""
     suffix = posixpath.splitext(_parts(redact(link)).path)[1].lower()

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 
-from clipshard.links.address import digest, identity, page_version, redact, video_suffix
+from clipshard.links.address import digest, identity, is_page_version, redact, video_suffix
 from clipshard.storage import local
 
 _SCRATCH = "clipshard-download-"
@@ -83,5 +83,5 @@ class CachedLink:
         return path
 
     def _path(self, version: str) -> str:
-        name = digest(redact(self._link), version, self._variant if version == page_version(self._link) else "")
+        name = digest(redact(self._link), version, self._variant if is_page_version(version, self._link) else "")
         return os.path.join(self._folder, name + (video_suffix(self._link) or ".video"))

@@ -14,10 +14,10 @@ from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from clipshard.errors import Reason, StorageError, VideoError
 from clipshard.links import pages
-from clipshard.links.address import page_version, redact, video_suffix
+from clipshard.links.address import is_page_version, page_version, redact, video_suffix
 from clipshard.links.answer import Answer
 from clipshard.links.cache import CachedLink, scratch
-from clipshard.links.formats import Needs
+from clipshard.links.formats import Needs, counts_source_pixels
 from clipshard.links.hosts import host_of
 from clipshard.links.quota import Share, quota_of
 from clipshard.settings import Settings
@@ -33,9 +33,14 @@ T = TypeVar("T")
 def version(link: str, settings: Settings) -> str:
     """Return a text that changes when the video does, for the price of its first 4 kB at most."""
     if _is_known_page(link):
-        return page_version(link)
+        return _page_version(link, settings)
     answer = _named(link, partial(_probe, link, settings))
-    return page_version(link) if answer.is_page else answer.version(link)
+    return _page_version(link, settings) if answer.is_page else answer.version(link)
+
+
+def _page_version(link: str, settings: Settings) -> str:
+    """A record that was made from a smaller picture has that one's size, and must not serve where the size counts."""
+    return page_version(link) + ("-largest" if counts_source_pixels(settings) else "")
 
 
 @contextmanager
@@ -98,7 +103,7 @@ def _download(link: str, settings: Settings, folder: str, version: str | None, s
     """Return the new file's path, and the version that it turned out to be."""
     from clipshard.links.client import HttpRequest
 
-    if version != page_version(link) and not _is_known_page(link):
+    if not is_page_version(version, link) and not _is_known_page(link):
         path = os.path.join(folder, "download" + video_suffix(link))
         with local.writing(path), open(path, "wb") as file:
             answer = _client(settings, share).save(HttpRequest(link), file, _wanted).checked()
@@ -109,7 +114,7 @@ def _download(link: str, settings: Settings, folder: str, version: str | None, s
     # A log-in or error page in a file's place may well show some other video.
     if video_suffix(link) and not pages.is_known_site(link):
         raise VideoError(Reason.NOT_VIDEO, "the server sent a web page instead of the file")
-    return pages.download(link, _client(settings, share), Needs.of(settings), folder), page_version(link)
+    return pages.download(link, _client(settings, share), Needs.of(settings), folder), _page_version(link, settings)
 
 
 def _wanted(answer: Answer) -> float:

@@ -1,10 +1,11 @@
 """Chooses among the formats in which a site offers a video."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
 from clipshard.errors import Reason, VideoError
-from clipshard.settings.media import MediaSettings
+from clipshard.settings import Settings
 
 Format = dict[str, Any]
 
@@ -23,9 +24,9 @@ class Needs:
     sound: bool
 
     @classmethod
-    def of(cls, settings: MediaSettings) -> "Needs":
+    def of(cls, settings: Settings) -> "Needs":
         side = max(settings.size) if settings.size else settings.short_side
-        if isinstance(side, str) or settings.video_filter:  # A filter may crop.
+        if isinstance(side, str) or settings.video_filter or counts_source_pixels(settings):  # A filter may crop.
             return cls(None, settings.decode_audio)
         return cls(max(side, _LEAST_SIDE), settings.decode_audio)
 
@@ -34,6 +35,12 @@ class Needs:
         """In yt-dlp's words: the smallest picture that is large enough, in the codec that decodes fastest."""
         size = "res" if self.short_side is None else f"+res:{self.short_side}"
         return [size, "lang", "hdr:SDR", "vcodec:h264", "acodec:aac"]
+
+
+def counts_source_pixels(settings: Settings) -> bool:
+    """Tell whether boxes or a rule go by the source's size. For a page, that is the size of its largest picture."""
+    has_pixel_boxes = bool(settings.box_columns) and settings.box_units == "pixels"
+    return has_pixel_boxes or re.search(r"\bsource_(height|width)\b", settings.keep or "") is not None
 
 
 def choose(formats: list[Format], needs: Needs) -> list[Format]:

@@ -185,6 +185,19 @@ def test_the_smallest_picture_that_is_large_enough_is_taken_and_cached_apart(ser
     assert not server.requests("/sound.m4a")
 
 
+@pytest.mark.parametrize("settings", [{"keep": "source_height >= 720"}, {"box_columns": "box", "box_units": "pixels"}])
+def test_the_largest_picture_is_taken_where_its_size_counts_though_a_smaller_was_built(
+    server, link, tmp_path, settings
+):
+    serve_dash(server, b"sound", {side: b"%d" % side for side in (360, 1080)})
+    found = {}
+    for chosen in ({}, settings):
+        resolved = resolve({"short_side": 64, "download_cache": tmp_path / "cache"} | chosen)
+        with fetch(link, resolved, known := version(link, resolved)) as path:
+            found[known] = Path(path).read_bytes()
+    assert list(found.values()) == [b"360", b"1080"]
+
+
 def decoded(path, kind):
     with av.open(str(path)) as container:
         return [(frame.time, frame.to_ndarray().tobytes()) for frame in container.decode(**{kind: 0})]
