@@ -203,6 +203,13 @@ def test_a_wav_that_was_written_to_a_pipe_is_whole(files, tmp_path, size):
     assert sound_clip(tmp_path / "a.wav").facts.num_samples == COUNT
 
 
+def test_padding_after_ac3_or_between_joined_mp3_files_is_no_damage(files, tmp_path):
+    (tmp_path / "a.mp3").write_bytes((files[".mp3"].read_bytes() + bytes(77)) * 2)
+    assert sound_clip(tmp_path / "a.mp3", 8, 9).facts.has_audio
+    (tmp_path / "b.ac3").write_bytes(make_sound(tmp_path / "a.ac3", 48000, codec="ac3").read_bytes() + bytes(3000))
+    assert sound_clip(tmp_path / "b.ac3").facts.seconds == pytest.approx(1, abs=0.04)
+
+
 def test_joined_mp3_files_play_on(files, tmp_path):
     (tmp_path / "a.mp3").write_bytes(files[".mp3"].read_bytes() * 2)
     assert sound_clip(tmp_path / "a.mp3").facts.seconds == pytest.approx(2 * COUNT / 48000, abs=0.1)

@@ -149,9 +149,10 @@ class SoundDecoder:
             return False
         if not has_header(whole) or not last.strip(b"\0") or len(last) < 6:
             return True
-        if has_header(last):
-            return len(last) < (stated_size(last) or len(whole) - PADDING)
-        return self.kind in (*COUNTED_KINDS, "wav") and not frames_in(len(last), len(whole))
+        size = stated_size(last) or len(whole)
+        if has_header(last) and len(last) <= size + PADDING:
+            return len(last) < size
+        return self.kind in (*COUNTED_KINDS, "wav") and not frames_in(len(last), size)
 
 
 def _first_damage(lines: list[tuple[int, str, str]]) -> str:

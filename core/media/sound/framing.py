@@ -20,7 +20,9 @@ def has_header(packet: bytes) -> bool:
 
 def is_tag(packet: bytes) -> bool:
     """Taggers append to any kind of file, and MP3 files are joined with their tags."""
-    return packet.startswith((b"ID3", b"TAG")) or packet[-128:].startswith(b"TAG") or b"APETAGEX" in packet
+    return (
+        packet.lstrip(b"\0").startswith((b"ID3", b"TAG")) or packet[-128:].startswith(b"TAG") or b"APETAGEX" in packet
+    )
 
 
 def stated_size(frame: bytes) -> int:
