@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from clipshard.errors import ClipshardError, UsageError
+from clipshard.links.conceal import conceal
 from clipshard.pipeline.logs import set_up_logs
 from clipshard.settings.config import nearest
 from clipshard.text import printable
@@ -76,8 +77,8 @@ def run(words: Sequence[str]) -> int:
         return 1
     except ClipshardError as error:
         if logging.getLogger().isEnabledFor(logging.INFO):
-            traceback.print_exc()
-        print("clipshard: " + printable(str(error), keep="\n"), file=sys.stderr)
+            print(conceal(traceback.format_exc()), end="", file=sys.stderr)
+        print("clipshard: " + printable(conceal(str(error)), keep="\n"), file=sys.stderr)
         return 2 if isinstance(error, UsageError) else 1
 
 

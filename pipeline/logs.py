@@ -6,6 +6,7 @@ import sys
 import warnings
 
 from clipshard import storage
+from clipshard.links.conceal import conceal
 from clipshard.text import printable
 
 
@@ -27,7 +28,7 @@ class _WithoutSecrets(logging.Formatter):
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         clear_bar = "\r\x1b[K" if sys.stderr.isatty() else ""
-        print(f"{clear_bar}Warning: {printable(record.getMessage())}", file=sys.stderr, flush=True)
+        print(f"{clear_bar}Warning: {printable(conceal(record.getMessage()))}", file=sys.stderr, flush=True)
 
 
 def set_up_logs(verbose: bool) -> None:

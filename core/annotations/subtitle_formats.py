@@ -10,6 +10,7 @@ import av
 
 from clipshard import heartbeat
 from clipshard.annotations.subtitles import BadSubtitles, NoSubtitles
+from clipshard.links.conceal import conceal
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.containers.languages import language_code
 from clipshard.media.containers.source import open_container
@@ -106,4 +107,4 @@ def _decoded(container: Any, stream: Any, zero: Fraction) -> Iterator[Subtitle]:
         pieces = [piece.dialogue.decode(errors="replace") for piece in packet.decode()] if packet.size else []
         # FFmpeg puts a word joiner after a backslash, to keep it from starting a command.
         text = "\n".join(pieces).replace("\\\u2060", "\\").strip()
-        yield Subtitle(start_us=round(start * MICROSECONDS), end_us=round(end * MICROSECONDS), text=text)
+        yield Subtitle(start_us=round(start * MICROSECONDS), end_us=round(end * MICROSECONDS), text=conceal(text))

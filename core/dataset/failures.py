@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from clipshard.errors import Reason
+from clipshard.links.conceal import conceal
 from clipshard.text import printable, spreadsheet_cell
 
 COLUMNS = ("row", "id", "video_path", "reason", "detail")
@@ -28,6 +29,9 @@ class Failure:
     row_end_us: int | None = None
     source_version: str | None = None
     """The version of the file that failed, or None if the file was not had."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "detail", conceal(self.detail))
 
 
 def to_csv(failures: Iterable[Failure]) -> bytes:

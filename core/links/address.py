@@ -8,6 +8,8 @@ from urllib.parse import unquote, unquote_plus
 
 from clipshard.extensions import MEDIA_EXTENSIONS
 
+LARGEST = "-largest"
+"""Ends the version of a page whose largest picture is taken."""
 _IDENTIFYING = re.compile(
     r"v|p|id|vid|aid|bvid|(video|clip|file|media|entry)[_-]?id|video|clip|file|file_?name|name|path"
     r"|story_fbid|generation|versionid",
@@ -121,6 +123,11 @@ def identity(link: str) -> str:
 def page_version(link: str) -> str:
     """Return a web page's version. It can't rest on the page's bytes, which differ at every visit."""
     return f"page-{identity(link)}"
+
+
+def may_be_reduced(version: str) -> bool:
+    """Tell whether a version is that of a page's video, of which a smaller picture may have been downloaded."""
+    return version.startswith("page-") and not version.endswith(LARGEST)
 
 
 def is_page_version(version: str | None, link: str) -> bool:

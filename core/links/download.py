@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, BinaryIO, TypeVar
 
 from clipshard.errors import Reason, StorageError, VideoError
 from clipshard.links import pages
-from clipshard.links.address import is_page_version, page_version, redact, video_suffix
+from clipshard.links.address import LARGEST, is_page_version, page_version, redact, video_suffix
 from clipshard.links.answer import Answer
 from clipshard.links.cache import CachedLink, scratch
 from clipshard.links.formats import Needs, counts_source_pixels
@@ -40,7 +40,7 @@ def version(link: str, settings: Settings) -> str:
 
 def _page_version(link: str, settings: Settings) -> str:
     """A record that was made from a smaller picture has that one's size, and must not serve where the size counts."""
-    return page_version(link) + ("-largest" if counts_source_pixels(settings) else "")
+    return page_version(link) + (LARGEST if counts_source_pixels(settings) else "")
 
 
 @contextmanager

@@ -11,6 +11,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 
+from clipshard.links.conceal import conceal
 from clipshard.manifest.columns import Columns
 from clipshard.manifest.nested import parsed_list
 from clipshard.manifest.numbers import NumberReader
@@ -51,7 +52,7 @@ class AnnotationReader:
             end_us = self._numbers.microseconds(end, f"{own[-1][1]}: the end", rate)
             spans.append(
                 [
-                    Segment(start_us=start_us, end_us=end_us, label=name, caption=sentence)
+                    Segment(start_us=start_us, end_us=end_us, label=name, caption=conceal(sentence))
                     for name in self._labels_of(*label) or [""]
                     for sentence in several(*caption) or [""]
                 ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clipshard.errors import UsageError
+from clipshard.links.conceal import conceal
 from clipshard.manifest.cells import DELIMITERS, split_loosely
 from clipshard.manifest.paths import quoted
 from clipshard.manifest.table import Origin, column_key
@@ -39,7 +40,7 @@ def read_label_map(path: str, encoding: str | None = None) -> LabelMap:
         for key, shown in ((name, f"the label {quoted(name)}"), (number, "its number")):
             if (earlier := places.setdefault(key, place)) != place:
                 raise origin.refusal(place, f"{shown} is given twice, first in {origin.unit} {earlier}.")
-        numbers[name] = number
+        numbers[conceal(name)] = number
     if not numbers:
         raise UsageError(f"{path} holds no labels. Write one name a line.")
     return LabelMap(numbers, origin.warnings())

@@ -1,14 +1,12 @@
 """Turns a listed path into the one that is opened and the one that is shown."""
 
-import re
 from urllib.parse import urlsplit
 
 from clipshard import storage
 from clipshard.extensions import MEDIA_EXTENSIONS
 from clipshard.links.address import is_link, redact
+from clipshard.links.conceal import conceal as conceal_text
 from clipshard.manifest.table import RowProblem
-
-_ADDRESS = re.compile(r"(?<![A-Za-z0-9])[A-Za-z][A-Za-z0-9+.-]{1,15}://[^\s\"]*")
 
 
 def looks_like_video(cell: str) -> bool:
@@ -20,13 +18,13 @@ def conceal(text: str) -> str:
     if "://" not in text:
         return text
     if is_link(text) and text.count("://") == 1:
-        return _shown(text)
-    return _ADDRESS.sub(lambda match: _shown(match[0]), text)
+        return redact(text)
+    return conceal_text(text)
 
 
 def quoted(text: str) -> str:
     """Return a cell as a message may show it."""
-    text = conceal(text)
+    text = conceal_text(conceal(text))
     return repr(text if len(text) <= 120 else f"{text[:120]}...")
 
 
@@ -57,10 +55,3 @@ def _has_host(address: str) -> bool:
         return bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
-
-
-def _shown(address: str) -> str:
-    scheme, _, rest = address.partition("://")
-    if scheme.lower() in ("gs", "s3", "file") and "@" not in rest.partition("/")[0]:
-        return address
-    return redact(address)

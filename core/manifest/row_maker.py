@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from clipshard.extensions import MEDIA_EXTENSIONS
+from clipshard.links.conceal import conceal as conceal_text
 from clipshard.manifest.annotations import AnnotationReader
 from clipshard.manifest.cells import unguard
 from clipshard.manifest.columns import VIDEO_STEM, Columns
@@ -63,7 +64,7 @@ class RowMaker:
             row = self._row(cells, number, given_id, listed, rate)
             spans = self._annotations.spans(cells, rate) if columns.spans else []
         except RowProblem as error:
-            shown = conceal(listed).replace("\\", "/").replace("\0", "\\x00")
+            shown = conceal_text(conceal(listed)).replace("\\", "/").replace("\0", "\\x00")
             # Rows that are merged often share an id, which stays with the usable ones.
             row_id = self._id("" if self._settings.merge_rows else given_id, f"{shown}\0unusable", line)
             problem = f"{self._origin.at(line)}: {error}"
@@ -97,6 +98,7 @@ class RowMaker:
         else:
             start, end = self._around(key_time)
         captions = () if columns.caption is None else several(cells[columns.caption], self._name(columns.caption))
+        captions = [conceal_text(caption) for caption in captions]
         return Row(
             number=number,
             id=given_id or self._made_id(f"{video_path}\0{start}\0{end}"),
@@ -154,7 +156,7 @@ class RowMaker:
         return "" if place is None else single(cells[place], self._table.names[place])
 
     def _context(self, cells: list[str]) -> tuple[tuple[str, str], ...]:
-        return tuple([(key, conceal(str(cells[place]))) for key, place in self._columns.context.items()])
+        return tuple([(key, conceal_text(str(cells[place]))) for key, place in self._columns.context.items()])
 
     def _numbers(self, cells: list[str]) -> tuple[tuple[str, float | tuple[float, ...]], ...]:
         def flat(cell: str, key: str) -> Iterator[float]:
@@ -225,6 +227,7 @@ class RowMaker:
         return self._known_labels[cell]
 
     def _tidy(self, labels: list[str]) -> tuple[str, ...]:
+        labels = [conceal_text(label) for label in labels]
         return tuple(dict.fromkeys(filter(None, (label.translate(self._removed).strip() for label in labels))))
 
     def _subtitle_path(self, cells: list[str], video_path: str) -> str:

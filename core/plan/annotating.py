@@ -8,6 +8,7 @@ from clipshard.annotations.fields import SUBTITLES
 from clipshard.annotations.pieces import RowPieces
 from clipshard.annotations.subtitles import VideoSubtitles
 from clipshard.errors import DatasetError, VideoError
+from clipshard.links.address import may_be_reduced
 from clipshard.plan.blobs import PublishedBlob
 from clipshard.plan.clip import Clip
 from clipshard.plan.recipe import Recipe
@@ -68,8 +69,14 @@ def clips_of(row: Row, published: Sequence[Published], recipe: Recipe) -> list[C
 
 
 def _can_be_annotated(record: Published, row: Row) -> bool:
-    """The first release did not note frames' times or the picture's turn, which segments and boxes need."""
-    facts = record.entry.facts
+    """Boxes in pixels need the source's full size. Segments and boxes need the frames' times and the picture's turn,
+    which the first release did not note."""
+    facts, gains_pixel_boxes = (
+        record.entry.facts,
+        row.boxes and row.boxes[0].in_pixels and not record.earlier.had_pixel_boxes,
+    )
+    if gains_pixel_boxes and may_be_reduced(record.entry.source_version):
+        return False
     return not (row.segments or row.boxes) or not facts.frames or bool(facts.frame_times)
 
 

@@ -17,6 +17,7 @@ class Earlier:
     """The parts that were made from what the records leave out, so that only the video can give them again."""
     has_same_track: bool
     """Whether the records' subtitles are those of the embedded track that this build asks for."""
+    had_pixel_boxes: bool
 
     @classmethod
     def of(cls, description: Description, recipe: Recipe) -> "Earlier":
@@ -38,4 +39,4 @@ class Earlier:
         if was_embedded and now.subtitles != EMBEDDED:
             names.add("subtitles")
         has_same_track = was_embedded and before.get("subtitle_track") == now.subtitle_track
-        return cls(description.fields, tuple(sorted(names)), has_same_track)
+        return cls(description.fields, tuple(sorted(names)), has_same_track, before.get("box_units") == "pixels")

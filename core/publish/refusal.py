@@ -8,6 +8,7 @@ from clipshard.dataset.failures import Failure, to_csv
 from clipshard.errors import BuildError
 from clipshard.plan.job import Job
 from clipshard.publish.accounting import Account
+from clipshard.publish.clearing import clear_manifest
 from clipshard.publish.sharding import NewShard, Tally
 from clipshard.text import counted, some
 
@@ -62,6 +63,7 @@ def refusal(job: Job, why: str, failures: Sequence[Failure]) -> BuildError:
     path = paths.failures if is_first else paths.unpublished_failures
     storage.write(path, to_csv(failures))
     storage.delete_tree(paths.run(job.run_id))
+    clear_manifest(job)
     lines = [f"Nothing was published. {why}"]
     for reason, count in Counter(failure.reason for failure in failures).most_common():
         first = min((failure for failure in failures if failure.reason == reason), key=lambda failure: failure.row)

@@ -117,7 +117,9 @@ class MediaSettings:
         None, optional(_track), "A sound track by number, from 0, or by language. Unset, the one a player picks."
     )
     audio_channel: int | str = setting(
-        "mix", word_or("mix", whole(0, 63)), "`mix` for the mean of all channels, or one by number, from 0."
+        "mix",
+        word_or("mix", whole(0, 63)),
+        "`mix` for the mean of the channels, less any that cancels another, or one by number, from 0.",
     )
     missing_audio: str = setting(
         "silence", choice("silence", "fail"), "What a clip with no sound gets: `silence`, or `fail`."

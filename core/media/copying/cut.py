@@ -1,8 +1,8 @@
 """Decides whether a clip can be copied exactly, and copies it.
 
-The packets' times say which packets a clip needs. One frame is decoded, the keyframe at which they begin: it shows
-that decoding can start there, and how the picture is turned and shaped. Where the packets alone leave a doubt, the
-copy is decoded and held against the source.
+The packets' times say which packets a clip needs. All of them are decoded once, since nothing else shows damage inside
+a packet, and the keyframe at which they begin shows how the picture is turned and shaped. Where the packets leave a
+doubt, the copy is decoded too and held against the source.
 """
 
 import math
@@ -52,6 +52,7 @@ def copy_clip(decoder: Decoder, span: Span, settings: Settings) -> tuple[Copied,
     try:
         packets = _needed_packets(attempt, samples.frames)
         geometry, pixel_aspect = _picture(attempt, packets.start, samples.frames[0], settings)
+        attempt.check(packets)
         copied = _copy(attempt, packets, samples.frames, end, pixel_aspect, settings)
         if _is_doubtful(attempt) and not _shows_the_same(copied, attempt, samples.frames, geometry, settings):
             return None
