@@ -1,4 +1,6 @@
-"""The user's functions of the test of pairs. They import nothing, so that their processes start at once."""
+"""The user's functions of the test of pairs. They import little, so that their processes start at once."""
+
+import numpy as np
 
 
 def count(item):
@@ -6,7 +8,7 @@ def count(item):
 
 
 def by_second(item):
-    return [[0.5, -0.5]] * (len(item["audio"]) // 8000)
+    return np.full((len(item["audio"]) // 8000, 2), 0.5)
 
 
 def narrower(frames):
