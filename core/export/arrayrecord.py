@@ -1,4 +1,4 @@
-"""`--to arrayrecord`: the records as they are, in the files that Grain reads at random."""
+"""`--to arrayrecord`: the records, in the files that Grain reads at random."""
 
 import importlib.util
 import os
@@ -41,7 +41,7 @@ class ArrayRecord(Target):
             path = os.path.join(folder, "records")  # The writer takes only a path.
             writer = ArrayRecordWriter(path, _OPTIONS)
             try:
-                for record in samples.each(entries, samples.split.record):
+                for record in samples.each(entries, samples.record):
                     writer.write(record)
                 writer.close()
             except RuntimeError as error:

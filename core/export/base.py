@@ -29,6 +29,11 @@ class Target(ABC):
     def pattern(self) -> str:
         """Tells the user where the files are."""
 
+    @property
+    def data_files(self) -> list[str]:
+        """The patterns of the files that Hugging Face is to load, if it can read the format."""
+        return []
+
     @abstractmethod
     def names(self, keys: Iterable[str]) -> Iterable[str]:
         """Return every file that an export of the clips with these keys has."""

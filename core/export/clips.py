@@ -1,6 +1,6 @@
 """Turns a published split back into the clips that a build had, from its index and its records' heads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from clipshard import storage
@@ -38,11 +38,15 @@ def clips_of_shard(split: Split, number: int) -> Iterator[Clip]:
     description, path = split.description, split.shard_path(number)
     with split.index() as index:
         entries = index.of_shard(number)
-    heads = parallel_map(lambda entry: _head(split, entry), entries, path)
     first, fields = sum(shard.num_examples for shard in description.shards[:number]), all_fields(description)
-    for position, (entry, head) in enumerate(zip(entries, heads, strict=True), first):
-        row = _row(entry, split.contents(entry, head), description, fields, position)
+    for position, (entry, head) in enumerate(zip(entries, heads(split, entries), strict=True), first):
+        row = _row(entry, head, description, fields, position)
         yield Clip.published(row, entry, path, split.format, description.fields)
+
+
+def heads(split: Split, entries: Sequence[Entry]) -> Iterator[Contents]:
+    """Yield what the manifest gave these records, without reading the rest of them."""
+    return parallel_map(lambda entry: split.contents(entry, _head(split, entry)), entries, split.paths.output)
 
 
 def _head(split: Split, entry: Entry) -> bytes:

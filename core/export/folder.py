@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from clipshard.dataset.entries import Entry
 from clipshard.export.base import Target
 from clipshard.export.destination import Staging
-from clipshard.export.samples import Samples, to_json
+from clipshard.export.samples import SOUND, VIDEO, Samples, to_json
 from clipshard.threads import parallel_map
 
 
@@ -21,6 +21,11 @@ class Folder(Target):
     @property
     def listing(self) -> str:
         return f"{self.split}/metadata.jsonl"
+
+    @property
+    def data_files(self) -> list[str]:
+        """Hugging Face picks its loader by the commonest ending, so only those that `file_name` has are named."""
+        return [self.listing, *(f"{self.split}/*.{ending}" for ending in self.endings[:1] if ending in (VIDEO, SOUND))]
 
     def _files(self, key: str) -> dict[str, str]:
         """Return a clip's files by their endings. A lone feature is `a.mp4.npy`, as trainers on features expect."""

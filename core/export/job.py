@@ -2,7 +2,8 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,6 +15,7 @@ from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError, UsageError
 from clipshard.export.arrayrecord import ArrayRecord
 from clipshard.export.base import Target
+from clipshard.export.columns import Columns
 from clipshard.export.destination import Create, Destination, Leftovers, Staging
 from clipshard.export.folder import Folder
 from clipshard.export.names import Keys
@@ -22,7 +24,7 @@ from clipshard.export.webdataset import WebDataset
 
 TARGETS: dict[str, type[Target]] = {"webdataset": WebDataset, "folder": Folder, "arrayrecord": ArrayRecord}
 
-_REVISION = 1
+_REVISION = 2
 """Raise this when an export's bytes change, so that an earlier export is written again and not finished."""
 _LAST_PIECE = "listing"
 
@@ -33,11 +35,12 @@ class Export:
     target: Target
     destination: Destination
     keys: Keys
+    columns: Columns
     shards: tuple[int, ...]
     """The numbers of the shards that have records. Each becomes a piece."""
 
     @classmethod
-    def of(cls, split: Split, folder: str, format_name: str) -> "Export":
+    def of(cls, split: Split, json_columns: Columns, folder: str, format_name: str) -> "Export":
         """Plan an export from the split's index. Nothing is written."""
         description = split.description
         with split.index() as index:
@@ -48,9 +51,10 @@ class Export:
         target.check()
         has_features_alone = VIDEO not in endings and SOUND not in endings
         keys = Keys.of(columns["id"], columns["source"], has_features_alone and target.has_a_file_a_clip)
-        decisive = (_REVISION, _checksums(split), columns, description.fields, description.labels)
+        decisive = (_REVISION, _checksums(split), columns, description.fields, description.labels, json_columns)
         fingerprint = hashlib.sha256(ascii(decisive).encode()).hexdigest()[:32]
-        return cls(split, target, Destination(folder, f"{description.split}.{format_name}", fingerprint), keys, shards)
+        destination = Destination(folder, f"{description.split}.{format_name}", fingerprint)
+        return cls(split, target, destination, keys, json_columns, shards)
 
     def find_leftovers(self) -> Leftovers:
         """Return what an export of an older dataset left. Raise UsageError if somebody else's file is in the way."""
@@ -65,7 +69,7 @@ class Export:
         piece, ordered = self.shards.index(shard), sorted(entries, key=lambda entry: entry.offset)
         if len(ordered) != self.split.description.shards[shard].num_examples:
             raise self._rebuilt()
-        samples = Samples(self.split, self.keys, self.target.endings, most_captions, advance)
+        samples = Samples(self.split, self.keys, self.target.endings, self.columns, most_captions, advance)
         if not self.destination.put(f"{piece:05d}", partial(self.target.write, piece, ordered, samples), create):
             advance(len(ordered))
 
@@ -99,7 +103,7 @@ def _checksums(split: Split) -> list[str]:
 
 
 def plan_exports(output: str, folder: str, format_name: str, split: str | None) -> list[Export]:
-    """Plan the export of one split, or of all that a dataset has."""
+    """Plan the export of one split, or of all that a dataset has but its trial sets, which repeat the others' clips."""
     names = [split] if split else [name for name in split_names(output) if _is_split(SplitPaths(output, name))]
     if not names:
         raise UsageError(f"{output} holds no dataset.")
@@ -107,7 +111,24 @@ def plan_exports(output: str, folder: str, format_name: str, split: str | None) 
         raise UsageError("DEST is the dataset's own folder, where its files would pass for shards. Choose another.")
     if storage.exists(folder):
         raise UsageError(f"DEST must be a folder, and {folder} is a file.")
-    return [Export.of(Split.open(output, name), folder, format_name) for name in names]
+    splits = [Split.open(output, name) for name in names if split or not _is_trial(SplitPaths(output, name))]
+    if not splits:
+        raise UsageError(f"{output} holds nothing but trial sets. To export one, name it: --split {names[0]}.")
+    columns = Columns.of_all(splits, list(_other_splits(output, split)) if split else [])
+    return [Export.of(*each, folder, format_name) for each in zip(splits, columns, strict=True)]
+
+
+def _other_splits(output: str, split: str) -> Iterator[Split]:
+    """Yield the splits that may be exported beside this one later. One that is not whole does not stop this one."""
+    for name in split_names(output):
+        with suppress(DatasetError):
+            if name != split and not (other := Split.open(output, name)).description.is_trial:
+                yield other
+
+
+def _is_trial(paths: SplitPaths) -> bool:
+    description = find_description(paths)
+    return description is not None and description.is_trial
 
 
 def _is_split(paths: SplitPaths) -> bool:

@@ -2,7 +2,6 @@
 
 import io
 import json
-import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -13,13 +12,15 @@ import numpy as np
 from clipshard.dataset.description import Description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
-from clipshard.export.clips import all_fields, label_names
+from clipshard.export.clips import label_names
+from clipshard.export.columns import Columns
 from clipshard.export.names import Keys, safe_name
 from clipshard.records.fields import HEAD, Field
 from clipshard.records.formats.flac import Flac, encode_flac
 from clipshard.records.formats.mp4 import Mp4
 from clipshard.records.record_format import Contents
-from clipshard.settings import SPECS, Settings
+from clipshard.rows import NO_NUMBER
+from clipshard.settings import Settings
 
 T = TypeVar("T")
 
@@ -50,7 +51,7 @@ def file_endings(description: Description, has_frames: bool, has_sound: bool) ->
 
 
 def to_json(facts: dict[str, Any]) -> bytes:
-    return json.dumps(facts, allow_nan=False).encode()
+    return json.dumps(facts).encode()
 
 
 @dataclass(frozen=True)
@@ -60,9 +61,15 @@ class Samples:
     split: Split
     keys: Keys
     endings: tuple[str, ...]
-    most_captions: int
+    columns: Columns
+    own_captions: int
+    """The most that a clip of this split has."""
     advance: Callable[[int], None]
     """Takes how many more clips are exported."""
+
+    @property
+    def most_captions(self) -> int:
+        return max(self.own_captions, self.columns.most_captions)
 
     def each(self, entries: Sequence[Entry], read: Callable[[Entry], T], counts: bool = True) -> Iterator[T]:
         """Yield `read` of each entry in order, with a call under way on every core."""
@@ -77,50 +84,49 @@ class Samples:
         files = {ending: self._file(contents, ending) for ending in self.endings}
         return Sample(self.keys.key(entry.id, entry.source), self.facts(entry, contents), files)
 
+    def record(self, entry: Entry) -> bytes:
+        """Return a clip's record. If that stores an MP4 file, it gets the one that a sample has."""
+        record = self.split.record(entry)
+        if not (entry.facts.frames and isinstance(self.split.format.frames, Mp4)):
+            return record
+        from clipshard.export.video import with_clip_video
+
+        contents = self.split.contents(entry, record)
+        return with_clip_video(record, entry.media_length, contents, self.split.description.settings)
+
     def facts(self, entry: Entry, contents: Contents | None = None) -> dict[str, Any]:
         """Return what the JSON says of a clip."""
         contents, facts, description = contents or self.split.contents(entry), entry.facts, self.split.description
         found: dict[str, Any] = {"id": entry.id, "video_path": entry.source}
         found |= {"start_us": facts.start_us, "end_us": facts.end_us, "caption": next(iter(contents.captions), "")}
         if self.most_captions > 1:
-            found["captions"] = contents.captions
-        if description.labels:
+            found["captions"] = contents.captions if self.own_captions else [""]
+        if self.columns.has_labels and self.columns.fills_labels:
+            found |= {"labels": [""], "label_numbers": [NO_NUMBER]}
+        elif self.columns.has_labels:
             found |= {"labels": label_names(contents, description), "label_numbers": list(entry.label)}
         if facts.frames:
             found |= {name: getattr(facts, name) for name in ("frames", "height", "width", "frame_rate")}
             found["timestamps"] = list(contents.timestamps())
         if facts.sample_rate:
             found |= {"sample_rate": facts.sample_rate, "has_audio": facts.has_audio}
-        for field in all_fields(description):
-            if field.part == HEAD or field.is_score:
-                name = field.name
-                while name in found or name in _RESERVED or name.endswith(("file_name", "file_names")):
-                    name += "_"
-                found[name] = _plain(contents.value(field))
+        for field in self.columns.fields:
+            name = field.name
+            while name in found or name in _RESERVED or name.endswith(("file_name", "file_names")):
+                name += "_"
+            found[name] = self.columns.value(field, contents)
         return found
 
     def _file(self, contents: Contents, ending: str) -> bytes:
         if ending == VIDEO:
-            return _video(
-                contents, self.split.description.settings.get("video_quality", SPECS["video_quality"].default)
-            )
+            from clipshard.export.video import clip_video
+
+            return clip_video(contents, self.split.description.settings)
         if ending == SOUND:
             return _sound(contents)
         file = io.BytesIO()
         np.save(file, contents.value(array_fields(self.split.description)[ending]), allow_pickle=False)
         return file.getvalue()
-
-
-def _video(contents: Contents, quality: int) -> bytes:
-    from clipshard.records.formats.h264 import Encoder, to_yuv
-
-    stored, facts = contents.format.frames, contents.facts
-    if isinstance(stored, Mp4):
-        return stored.video(contents.parsed)
-    encoder = Encoder((facts.height, facts.width), contents.timestamps(), facts.frame_rate, quality)
-    for image in contents.frames():
-        encoder.append(to_yuv(image))
-    return encoder.finish()
 
 
 def _sound(contents: Contents) -> bytes:
@@ -129,16 +135,3 @@ def _sound(contents: Contents) -> bytes:
     sound = contents.sound()
     assert sound is not None, "a split has sound for every clip, or for none"
     return encode_flac(sound, contents.facts.sample_rate)
-
-
-def _plain(value: Any) -> Any:
-    """Return a field's value as JSON can hold it. A number that is missing is null."""
-    if isinstance(value, dict):
-        return {name: _plain(column) for name, column in value.items()}
-    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim):
-        return [_plain(item) for item in value]
-    if isinstance(value, np.ndarray):
-        return _plain(value[()])
-    if isinstance(value, np.floating):
-        return float(str(value)) if math.isfinite(value) else None  # By way of text, 3.72 is not 3.7200000286.
-    return value.item() if isinstance(value, np.generic) else value

@@ -4,10 +4,11 @@ import io
 import tarfile
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, BinaryIO, cast
+from typing import BinaryIO, cast
 
 from clipshard.dataset.entries import Entry
 from clipshard.export.base import Target
+from clipshard.export.columns import shows_its_type
 from clipshard.export.destination import Staging
 from clipshard.export.samples import Samples, to_json
 
@@ -20,6 +21,10 @@ class WebDataset(Target):
     @property
     def pattern(self) -> str:
         return f"{self.split}-?????.tar"
+
+    @property
+    def data_files(self) -> list[str]:
+        return [self.pattern]
 
     def _name(self, piece: int) -> str:
         return f"{self.split}-{piece:05d}.tar"
@@ -46,14 +51,8 @@ def _telling_first(entries: Sequence[Entry], samples: Samples) -> list[Entry]:
     """Return the entries in their order, unless the first few leave the type of a value open that a later one shows."""
     first_with: dict[str, int] = {}
     for place, facts in enumerate(samples.each(entries, samples.facts, counts=False)):
-        first_with = {name: place for name, value in facts.items() if _shows_its_type(value)} | first_with
+        first_with = {name: place for name, value in facts.items() if shows_its_type(value)} | first_with
         if place + 1 >= _SCHEMA_SAMPLES and len(first_with) == len(facts):
             break
     telling = set(first_with.values()) if max(first_with.values()) >= _SCHEMA_SAMPLES else set()
     return [entries[place] for place in sorted(range(len(entries)), key=lambda place: place not in telling)]
-
-
-def _shows_its_type(value: Any) -> bool:
-    if isinstance(value, dict):
-        return all(map(_shows_its_type, value.values()))
-    return any(map(_shows_its_type, value)) if isinstance(value, list) else value is not None

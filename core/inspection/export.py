@@ -2,7 +2,7 @@
 
 import io
 import wave
-from collections.abc import Iterator
+from contextlib import ExitStack
 from fractions import Fraction
 from typing import Any
 
@@ -14,11 +14,8 @@ from clipshard import storage
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
 from clipshard.errors import UsageError
-from clipshard.records.record_format import Contents
-from clipshard.rows import MICROSECONDS
+from clipshard.export.video import playable_video
 
-_TICKS = 90_000
-_BT601 = 6
 _FALLBACK_RATE = 48_000
 _NOTE = b"exported by clipshard"
 _MARKS = {
@@ -46,7 +43,8 @@ def export(split: Split, entry: Entry, target: str, overwrite: bool = False) -> 
     if samples is not None and kind == ".wav":
         storage.write(target, _wav(samples, entry.facts.sample_rate))
     else:
-        storage.write(target, _mp4(contents, has_frames, samples))
+        video = playable_video(contents, split.description.settings) if has_frames else None
+        storage.write(target, _mp4(video, samples, entry.facts.sample_rate))
 
 
 def _wav(samples: NDArray[np.float32], rate: int) -> bytes:
@@ -58,41 +56,21 @@ def _wav(samples: NDArray[np.float32], rate: int) -> bytes:
     return b"RIFF" + len(chunks).to_bytes(4, "little") + chunks
 
 
-def _mp4(contents: Contents, has_frames: bool, samples: NDArray[np.float32] | None) -> bytes:
-    file = io.BytesIO()
-    with av.open(file, "w", format="mp4") as container:
-        # Without B-frames packets come in the frames' order, and each can be given its frame's duration.
-        options = {"crf": "16", "preset": "veryfast", "bf": "0"}
-        packets = list(_pictures(container.add_stream("libx264", options=options), contents)) if has_frames else []
-        packets += [] if samples is None else _sound(container, samples, contents.facts.sample_rate)
-        container.mux(sorted(packets, key=lambda packet: packet.dts * packet.time_base))
+def _mp4(video: bytes | None, samples: NDArray[np.float32] | None, rate: int) -> bytes:
+    file, packets = io.BytesIO(), []
+    with ExitStack() as stack:
+        container = stack.enter_context(av.open(file, "w", format="mp4"))
+        if video:
+            # FFmpeg's parser would mark again the keyframes that other tools must not start from.
+            source = av.open(io.BytesIO(video), "r", container_options={"fflags": "+noparse"})
+            stack.callback(source.close)
+            stream = container.add_stream_from_template(source.streams.video[0], opaque=True)
+            packets = [packet for packet in source.demux(video=0) if packet.size]
+            for packet in packets:
+                packet.stream = stream
+        packets += [] if samples is None else _sound(container, samples, rate)
+        container.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * (packet.time_base or 1)))
     return file.getvalue() + _MARKS[".mp4"]
-
-
-def _pictures(stream: Any, contents: Contents) -> Iterator[Any]:
-    facts = contents.facts
-    # H.264 as players know it has even sides, so an odd one gets its last line twice.
-    padding = ((0, facts.height % 2), (0, facts.width % 2), (0, 0))
-    stream.height, stream.width, stream.pix_fmt = facts.height + padding[0][1], facts.width + padding[1][1], "yuv420p"
-    stream.time_base = stream.codec_context.time_base = Fraction(1, _TICKS)
-    stream.codec_context.colorspace = _BT601
-
-    def ticks(time_us: int) -> int:
-        return max(round((time_us - facts.start_us) * _TICKS / MICROSECONDS), 0)
-
-    # The first frame is up from the start, and frames that share a time are one frame repeated.
-    times = contents.timestamps()
-    steps = {0 if time == times[0] else ticks(time): step for step, time in enumerate(times)}
-    ends = dict(zip(steps, [*list(steps)[1:], ticks(facts.end_us)], strict=True))
-    packets = []
-    for time, stored in zip(steps, contents.frames(list(steps.values())), strict=True):
-        frame = av.VideoFrame.from_ndarray(np.pad(stored, padding, "edge"), "rgb24")
-        frame = frame.reformat(format="yuv420p", dst_colorspace="ITU601", dst_color_range="MPEG")
-        frame.pts, frame.time_base = time, Fraction(1, _TICKS)
-        packets += stream.encode(frame)
-    for packet in [*packets, *stream.encode(None)]:
-        packet.duration = max(ends[packet.pts] - packet.pts, 1)
-        yield packet
 
 
 def _sound(container: Any, samples: NDArray[np.float32], rate: int) -> list[Any]:

@@ -15,7 +15,7 @@ from clipshard import storage
 from clipshard.errors import BuildError, UsageError
 from clipshard.pipeline.logs import set_up_logs
 from clipshard.plan.watch import ProgressLog, Step, watching
-from clipshard.text import counted, printable
+from clipshard.text import counted, printable, some
 
 if TYPE_CHECKING:
     from clipshard.export.job import Export
@@ -32,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("output_path", metavar="OUT", help="The dataset's folder.")
     parser.add_argument("destination", metavar="DEST", help="The folder to write to, on a disk or in a bucket.")
     parser.add_argument("--to", required=True, choices=_FORMATS, help="The format to write.")
-    parser.add_argument("--split", help="Export only this split. Without it, all are exported.")
+    parser.add_argument("--split", help="Export only this split. Without it, all but trial sets are exported.")
     parser.add_argument("--verbose", action="store_true", help="Show Beam's log, and the tracebacks of errors.")
 
 
@@ -62,6 +62,7 @@ def _whole(path: str) -> str:
 
 def _run_pipeline(runner: "Runner", exports: "list[Export]") -> bool:
     """Return False if the job is submitted and not waited for."""
+    from clipshard.export.card import README, write_card
     from clipshard.pipeline.waiting import run_and_wait
     from clipshard.transforms.read_dataset import ReadDataset
     from clipshard.transforms.write_export import WriteExport
@@ -76,6 +77,10 @@ def _run_pipeline(runner: "Runner", exports: "list[Export]") -> bool:
             if not stack.enter_context(storage.lock(export.destination.receipts)):
                 raise UsageError(f"Another export is writing to {export.destination.folder}. Wait for it to end.")
             export.destination.remove(files)
+        if not runner.is_dry_run and (unlisted := write_card(exports)):
+            card = storage.join(exports[0].destination.folder, README)
+            message = f"{card} is yours, so it was left alone. For Hugging Face, add {some(unlisted)} to its configs."
+            print(printable(message), file=sys.stderr)
         total = sum(export.split.description.num_examples for export in exports)
         progress = stack.enter_context(_show_progress(total)) if runner.is_local else None
         for export in exports:

@@ -11,6 +11,7 @@ import apache_beam as beam
 import av
 import numpy as np
 import pytest
+import yaml
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.testing.util import assert_that, equal_to
 
@@ -18,6 +19,7 @@ import clipshard
 from clipshard import storage
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError, UsageError
+from clipshard.export.card import write_card
 from clipshard.export.clips import clips_of_shard
 from clipshard.export.job import plan_exports
 from clipshard.export.names import Keys
@@ -153,7 +155,7 @@ def test_no_id_leads_out_of_the_folder_or_onto_another_clips_files(compact, tmp_
     assert lines[0]["files"] == [lines[0]["file_name"], "plain.flac", "plain.log_mel.npy"]
     assert len({name.lower() for name in listed}) == 21
     shown = [name for name in files(tmp_path) if "/.clipshard/" not in name]
-    assert sorted(shown) == sorted(f"a/b/train/{name}" for name in [*listed, "metadata.jsonl"])
+    assert sorted(shown) == ["a/b/README.md", *sorted(f"a/b/train/{name}" for name in [*listed, "metadata.jsonl"])]
 
 
 def test_the_first_releases_datasets_are_encoded_for_export(tmp_path, capsys):
@@ -245,6 +247,52 @@ def test_wrong_places_are_usage_errors(compact, tmp_path):
     (tmp_path / "file").touch()
     places = [(tmp_path, tmp_path / "dest"), (compact, f"{compact}/."), (compact, tmp_path / "file")]
     assert [export(out, dest, "folder") for out, dest in places] == [2, 2, 2]
+
+
+def test_a_trial_set_is_exported_only_if_it_is_named(tmp_path):
+    out = make_dataset(tmp_path, ROWS[:2], limit=1)
+    (trial,) = (path.stem for path in out.glob("_meta/*.json"))
+    with pytest.raises(UsageError, match=f"name it: --split {trial}"):
+        plan_exports(str(out), str(tmp_path / "dest"), "folder", None)
+    make_dataset(tmp_path, ROWS[:2])
+    for named, exported in ((None, "train"), (trial, trial)):
+        assert [job.target.split for job in plan_exports(str(out), str(tmp_path / "dest"), "folder", named)] == [
+            exported
+        ]
+
+
+def add_to_card(dest, split):
+    export_without_beam(FORMAT_1, dest, "webdataset", split)
+    return write_card(plan_exports(str(FORMAT_1), str(dest), "webdataset", split))
+
+
+def listed(card):
+    configs = next(yaml.safe_load_all(card.read_text()))["configs"]
+    return {each["split"]: each["path"] for config in configs for each in config["data_files"]}
+
+
+def test_the_card_lists_the_splits_whose_files_are_in_the_folder(tmp_path):
+    assert add_to_card(tmp_path, "train") == add_to_card(tmp_path, "packed") == []
+    assert listed(tmp_path / "README.md") == {"train": ["train-?????.tar"], "packed": ["packed-?????.tar"]}
+    for path in tmp_path.glob("train-*.tar"):
+        path.unlink()
+    add_to_card(tmp_path, "packed")
+    assert list(listed(tmp_path / "README.md")) == ["packed"]
+
+
+def test_a_readme_of_the_users_own_stays_and_the_splits_are_listed_beside_it(tmp_path):
+    (tmp_path / "README.md").write_text("Mine")
+    assert add_to_card(tmp_path, "train") == add_to_card(tmp_path, "packed") == []
+    assert (tmp_path / "README.md").read_text() == "Mine"
+    assert sorted(listed(tmp_path / ".huggingface.yaml")) == ["packed", "train"]
+
+
+def test_a_card_that_was_edited_is_not_replaced_or_overruled(tmp_path):
+    add_to_card(tmp_path, "train")
+    (tmp_path / "README.md").write_text(edited := (tmp_path / "README.md").read_text() + "Licence: mine\n")
+    assert add_to_card(tmp_path, "packed") == ["packed"]
+    assert (tmp_path / "README.md").read_text() == edited
+    assert not (tmp_path / ".huggingface.yaml").exists()
 
 
 def test_read_dataset_gives_clips_that_make_the_same_records(compact):

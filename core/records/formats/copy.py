@@ -6,7 +6,7 @@ from typing import Any
 
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
-from clipshard.records.formats.base import Image
+from clipshard.records.formats.base import Image, Planes
 from clipshard.records.formats.mp4 import Mp4, store_video
 from clipshard.records.protos import Parsed, integers
 
@@ -23,6 +23,14 @@ class Copy(Mp4):
         from clipshard.media.copying.show import show_frames
 
         return show_frames(self.video(record), (facts.frames, facts.height, facts.width), steps, self.interpolation)
+
+    def pictures(self, record: Parsed, facts: ClipFacts, steps: Sequence[int]) -> Iterator[Image | Planes]:
+        """Like `decode`, for frames that are to be encoded again."""
+        if keys.IS_COPY not in record.context:
+            return super().decode(record, facts, steps)
+        from clipshard.media.copying.show import show_planes
+
+        return show_planes(self.video(record), (facts.frames, facts.height, facts.width), steps, self.interpolation)
 
 
 @dataclass
