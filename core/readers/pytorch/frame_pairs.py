@@ -11,7 +11,7 @@ from torch.utils.data import Dataset
 from clipshard.errors import UsageError
 from clipshard.media.picture.geometry import Image
 from clipshard.readers.arguments import checked_seed, position, positive
-from clipshard.readers.pytorch.epoch import SharedEpoch
+from clipshard.readers.epochs import Epochs
 from clipshard.readers.videos.opening import settings_for
 from clipshard.readers.videos.samples import Intervals, Part, Pattern, SampleList, Videos, intervals_of
 
@@ -42,7 +42,7 @@ class FramePairDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
         **settings: Any,
     ) -> None:
         step = positive("sample_step", sample_step)
-        self._transform, self._epoch = transform, SharedEpoch()
+        self._transform = transform
         self._samples = SampleList(
             intervals_of(videos, intervals),
             Pattern(2 * positive("n_frames", n_frames), step, step * positive("skip_step", skip_step)),
@@ -50,16 +50,18 @@ class FramePairDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
             checked_seed(seed) if random_offset else None,
             settings_for("FramePairDataset", {"short_side": "native"}, settings),
         )
+        self._epochs = Epochs(len(self._samples))
 
     def set_epoch(self, epoch: int) -> None:
         """With `random_offset`, draw new offsets. The number of samples stays the same."""
-        self._epoch.set(epoch)
+        self._epochs.set(epoch)
 
     def __len__(self) -> int:
         return len(self._samples)
 
     def __getitem__(self, index: SupportsIndex) -> tuple[torch.Tensor, torch.Tensor]:
-        images = self._samples.decode(position(operator.index(index), len(self)), self._epoch.get())
+        number = position(operator.index(index), len(self))
+        images = self._samples.decode(number, self._epochs.of_item(number))
         frames = _scaled(images) if self._transform is None else _transformed(images, self._transform)
         return frames[: len(images) // 2], frames[len(images) // 2 :]
 

@@ -7,7 +7,8 @@ from typing import SupportsIndex, Unpack
 
 import numpy as np
 
-from clipshard.readers.arguments import checked_epoch, checked_seed, position
+from clipshard.readers.arguments import checked_seed, position
+from clipshard.readers.epochs import Epochs
 from clipshard.readers.shards.items import Item, Items, Reader
 from clipshard.readers.shards.recipe import Draw, RecipeArguments
 
@@ -26,12 +27,12 @@ class Dataset(Reader):
     def __init__(
         self, output_path: str | os.PathLike[str], split: str, *, seed: int = 0, **recipe: Unpack[RecipeArguments]
     ) -> None:
-        self._seed, self._epoch = checked_seed(seed), 0
-        self._items = Items(output_path, split, recipe)
+        self._seed, self._items = checked_seed(seed), Items(output_path, split, recipe)
+        self._epochs = Epochs(len(self._items) if self._items.recipe.is_random else 0)
 
     def set_epoch(self, epoch: int) -> None:
-        """Give each record a new random window and crop. Copies that were pickled or forked before keep theirs."""
-        self._epoch = checked_epoch(epoch)
+        """Give each record a new random window and crop, in a loader's persistent workers too."""
+        self._epochs.set(epoch)
 
     def sample(self, index: SupportsIndex, generator: np.random.Generator) -> Item:
         """Return an item whose random choices come from `generator`. Grain's `random_map` takes this method."""
@@ -44,7 +45,7 @@ class Dataset(Reader):
         number = position(operator.index(index), len(self))
         if not self._items.recipe.is_random:
             return self._items.read(number, None)
-        return self.sample(number, np.random.default_rng([self._seed, self._epoch, number]))
+        return self.sample(number, np.random.default_rng([self._seed, self._epochs.of_item(number), number]))
 
     def __iter__(self) -> Iterator[Item]:
         return map(self.__getitem__, range(len(self)))

@@ -22,3 +22,13 @@ class Rank:
         if self.even:
             total += -total % self.world_size
         return range(total * self.number // self.world_size, total * (self.number + 1) // self.world_size)
+
+    def share_of_batches(self, total: int, batch_size: int) -> range:
+        """Return a loader worker's places. The workers take turns, and only the last batch of all may be smaller."""
+
+        def size(worker: int) -> int:
+            rounds, rest = divmod(total, batch_size * self.world_size)
+            return rounds * batch_size + min(max(rest - worker * batch_size, 0), batch_size)
+
+        start = sum(map(size, range(self.number)))
+        return range(start, start + size(self.number))
