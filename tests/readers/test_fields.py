@@ -115,8 +115,14 @@ def test_a_split_of_sound_counts_the_rows_of_its_feature(reader, sounds):
     assert (items["loud"]["length"], items["quiet"]["length"], items["quiet"]["log_mel"].shape) == (100, 98, (100, 64))
 
 
-def test_a_split_of_sound_counts_samples_if_no_feature_is_asked_for(reader, sounds):
-    item = reader(sounds, "train", keys=["id", "audio"], num_frames=8000)()["loud"]
+def test_num_frames_on_sound_means_the_same_whatever_the_keys(reader, sounds):
+    item = reader(sounds, "train", keys=["id", "audio", "length"], num_frames=100)()["loud"]
+    np.testing.assert_allclose(item["audio"], chirp(0.49, 16000, 16000), atol=1e-3)
+    assert item["length"] == 100
+
+
+def test_a_split_of_sound_counts_samples_if_it_has_no_feature(tmp_path):
+    item = Dataset(build_sounds(tmp_path, features=[], shuffle_csv=False), "train", num_frames=8000)[0]
     np.testing.assert_allclose(item["audio"], chirp(0.75, 8000, 16000), atol=1e-3)
 
 
@@ -126,6 +132,7 @@ def test_a_split_of_sound_counts_samples_if_no_feature_is_asked_for(reader, soun
         ({"crop": 8}, "stores no frames"),
         ({"keys": "frames"}, "has no 'frames'"),
         ({"keys": "audio", "stride": 2}, "stride"),
+        ({"keys": "audio", "num_frames": 16000}, "counts the rows of log_mel, 100 a second"),
     ],
 )
 def test_what_a_split_of_sound_lacks_is_refused(sounds, options, message):

@@ -14,9 +14,13 @@ from clipshard.readers.shards.outputs import Outputs, usual_keys
 from clipshard.readers.shards.recipe import Draw, Recipe, RecipeArguments
 from clipshard.readers.shards.targets import Targets, balanced_weights
 from clipshard.readers.shards.views import Reading, Steps
+from clipshard.rows import MICROSECONDS
 from clipshard.text import some
 
 Item = dict[str, Any]
+
+_MOST_PADDING = 4
+"""A window that is this many times as long as any clip was meant in another unit."""
 
 
 class Items:
@@ -32,16 +36,28 @@ class Items:
         if unknown := [key for key in keys if key not in possible]:
             raise UsageError(f"{self._name} has no {some(unknown)}. Its keys are {some(sorted(possible), 100)}.")
         self.outputs = {key: possible[key] for key in keys}
+        self._boxes = next((f for f in self.split.description.fields if f.codec == "boxes" and f.name in keys), None)
         self._check_picture()
 
     def _choose_steps(self) -> Steps:
         if self.catalogue.column("frames").all():
             return Steps(are_frames=True)
         recipe, fields = self.recipe, self.split.description.fields
-        timed = [each for each in fields if each.runs_by == "time" and (not recipe.keys or each.name in recipe.keys)]
-        if not timed and (recipe.stride > 1 or recipe.sampling == "segments"):
+        timed = [each for each in fields if each.runs_by == "time"]
+        asked = [each for each in timed if not recipe.keys or each.name in recipe.keys]
+        if not asked and (recipe.stride > 1 or recipe.sampling == "segments"):
             raise UsageError(f"{self._name} has sound alone, so stride and sampling='segments' have nothing to skip.")
-        return Steps(are_frames=False, field=min(timed, key=lambda field: field.rate or 0, default=None))
+        counted = min(timed, key=lambda field: field.rate or 0, default=None)
+        if counted and counted.rate and counted not in asked:
+            seconds = (recipe.window_steps or 0) / counted.rate
+            longest = (self.catalogue.column("end_us") - self.catalogue.column("start_us")).max() / MICROSECONDS
+            if seconds > _MOST_PADDING * longest:
+                raise UsageError(
+                    f"{self._name} has no frames, so num_frames counts the rows of {counted.name}, {counted.rate:g} a "
+                    f"second. {recipe.num_frames:,} make {seconds:g} s, and its longest clip has {longest:g} s. "
+                    "Lower num_frames."
+                )
+        return Steps(are_frames=False, field=counted)
 
     def _check_picture(self) -> None:
         recipe, description = self.recipe, self.split.description
@@ -69,7 +85,8 @@ class Items:
     def make(self, entry: Entry, record: memoryview, draw: Draw | None) -> Item:
         """Return a record's item, for which nothing but the chosen keys and steps is decoded."""
         contents = self.split.format.read_lazily(record, entry.facts, self.split.where(entry))
-        reading = Reading.of(entry, contents, self.recipe, self._steps, draw)
+        key_frames = np.unique(contents.value(self._boxes)["frame"]).tolist() if self._boxes else []
+        reading = Reading.of(entry, contents, self.recipe, self._steps, draw, key_frames)
         return {key: output.read(reading) for key, output in self.outputs.items()}
 
 

@@ -1,5 +1,6 @@
 """Chooses the steps of a clip that an item has: its frames, or in a split of sound, the rows of a feature."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,18 +46,42 @@ def evenly(room: int, count: int) -> list[int]:
     return [room // 2] if count == 1 else [room * place // (count - 1) for place in range(count)]
 
 
-def selections(recipe: Recipe, stored: int, draw: Draw | None) -> list[Selection]:
-    """Return a selection for each time of `views`, or else one, from a clip of `stored` steps."""
+def selections(recipe: Recipe, stored: int, draw: Draw | None, key_frames: Sequence[int] = ()) -> list[Selection]:
+    """Return a selection for each time of `views`, or else one, from a clip of `stored` steps.
+
+    Each has at least one of the `key_frames`, if there are any.
+    """
     times, draw = recipe.views[0] if recipe.views else 1, draw if recipe.augment else None
-    if recipe.num_frames is None:
-        grids = [np.arange(0, stored, recipe.stride)]
-    elif recipe.sampling == "segments" and stored > recipe.num_frames:
+    if recipe.sampling == "segments" and recipe.num_frames and stored > recipe.num_frames:
         grids = _segments(recipe.num_frames, stored, times, draw)
+        for grid in grids:
+            if key_frames and not np.isin(grid, key_frames).any():
+                key = key_frames[int(draw.time * len(key_frames))] if draw else _nearest(key_frames, stored // 2)
+                grid[key * len(grid) // stored] = key
     else:
-        grid = np.arange(recipe.num_frames) * recipe.stride
-        room = max(0, stored - 1 - int(grid[-1]))
-        grids = [first + grid for first in ([int(draw.time * (room + 1))] if draw else evenly(room, times))]
+        grid = np.arange(recipe.num_frames or -(-stored // recipe.stride)) * recipe.stride
+        room = max(0, stored - 1 - int(grid[-1])) if recipe.num_frames else 0
+        allowed = _starts(grid, room, key_frames) if key_frames else range(room + 1)
+        if draw:
+            firsts = [allowed[int(draw.time * len(allowed))]]
+        else:
+            firsts = [_nearest(allowed, first) if key_frames else first for first in evenly(room, times)]
+        grids = [first + grid for first in firsts]
     return [Selection.of(grid, stored, recipe.pad) for grid in grids]
+
+
+def _starts(grid: NDArray[np.int64], room: int, key_frames: Sequence[int]) -> Sequence[int]:
+    """Return where a window may start to have a key frame: within its room, or else as little past that as will do."""
+    hits = np.zeros(key_frames[-1] + 1, bool)
+    for key in key_frames:
+        hits[key - grid[grid <= key]] = True
+    starts = np.flatnonzero(hits)
+    allowed: list[int] = starts[starts <= max(room, starts[0])].tolist()
+    return allowed
+
+
+def _nearest(steps: Sequence[int], wanted: int) -> int:
+    return min(steps, key=lambda step: abs(step - wanted))
 
 
 def _segments(parts: int, stored: int, times: int, draw: Draw | None) -> list[NDArray[np.int64]]:

@@ -1,5 +1,6 @@
 """One record as a recipe sees it: which steps, which stretch of time and which part of the picture."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,7 +60,15 @@ class Reading:
     views: list[View]
 
     @classmethod
-    def of(cls, entry: Entry, contents: Contents, recipe: Recipe, steps: Steps, draw: Draw | None) -> "Reading":
+    def of(
+        cls,
+        entry: Entry,
+        contents: Contents,
+        recipe: Recipe,
+        steps: Steps,
+        draw: Draw | None,
+        key_frames: Sequence[int],
+    ) -> "Reading":
         facts = entry.facts
         times = np.array(contents.timestamps() if facts.frames else (), np.int64)
 
@@ -79,7 +88,7 @@ class Reading:
         places = regions(recipe, (facts.height, facts.width), draw)
         views = [
             View(selection, region, start_us(int(selection.grid[0]) if len(selection.grid) else 0))
-            for selection in selections(recipe, steps.count(contents), draw)
+            for selection in selections(recipe, steps.count(contents), draw, key_frames)
             for region in places
         ]
         return cls(entry, contents, recipe, steps, times, views)
