@@ -9,8 +9,8 @@ test-interop: .venv-interop/.ready
 
 .venv-interop/.ready: $(SOURCES) tests/interop/requirements.txt | .venv/bin/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-interop
-	$(INTEROP_INSTALL) --constraints constraints.txt --editable '.[arrayrecord]' pytest \
-		datasets==5.2.0 grain==0.2.19 webdataset==1.0.2 \
+	$(INTEROP_INSTALL) --constraints constraints.txt --editable '.[arrayrecord,torch]' pytest \
+		accelerate==1.16.0 datasets==5.2.0 grain==0.2.19 webdataset==1.0.2 \
 		"tensorflow-cpu; sys_platform == 'linux' and platform_machine == 'x86_64'" \
 		"tensorflow; sys_platform != 'linux' or platform_machine != 'x86_64'"
 	$(INTEROP_INSTALL) --no-deps --requirements tests/interop/requirements.txt

@@ -1,0 +1,113 @@
+"""One of two ranks, which reads a split in many ways under a trainer: `ranks.py TRAINER DATASET FOLDER RANK`.
+
+It writes what each way gave to `FOLDER/RANK.json`: for each epoch a list of [label, first frame's time].
+"""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import torch
+from torch.utils.data import DataLoader
+
+import clipshard
+from clipshard.readers.pytorch import ClipDataset, ClipStream
+
+EPOCHS = 2
+WORKERS = {
+    "no workers": {},
+    "workers": {"num_workers": 2},
+    "persistent": {"num_workers": 2, "persistent_workers": True},
+}
+SPAWNED = WORKERS["persistent"] | {"multiprocessing_context": "spawn"}
+RECIPE = {"keys": ["label", "timestamps"], "num_frames": 1, "augment": True}
+
+
+def stream(out, split="train", **options):
+    return ClipStream(out, split, shuffle=True, **RECIPE | options)
+
+
+def by_number(out):
+    """Yield a name and a loader for each of the map-style datasets."""
+    for kind in (ClipDataset, clipshard.Dataset):
+        for name, options in WORKERS.items():
+            yield f"{kind.__name__}, {name}", DataLoader(kind(out, "train", **RECIPE), 3, shuffle=True, **options)
+
+
+def pairs(batch):
+    return list(zip(batch["label"].tolist(), batch["timestamps"][:, 0].tolist(), strict=True))
+
+
+def under_accelerate(out):
+    from accelerate import Accelerator, DataLoaderConfiguration
+
+    def read(loader, dispatch=None):
+        accelerator = Accelerator(cpu=True, dataloader_config=DataLoaderConfiguration(dispatch_batches=dispatch))
+        loader = accelerator.prepare(loader)
+        epochs = [list(loader) for _ in range(EPOCHS)]
+        assert [len(batches) for batches in epochs] == [len(loader)] * EPOCHS
+        return [[pair for batch in batches for pair in pairs(batch)] for batches in epochs]
+
+    for dispatch in (None, True, False):
+        for name, options in WORKERS.items():
+            yield f"stream, {name}, dispatch {dispatch}", read(DataLoader(stream(out), 3, **options), dispatch)
+            yield f"odd: {name}, dispatch {dispatch}", read(DataLoader(stream(out, "odd"), 3, **options), dispatch)
+    yield "stream, spawned", read(DataLoader(stream(out), 3, **SPAWNED), dispatch=False)
+    yield "stream, usual keys", read(DataLoader(stream(out, keys=None), 3))
+    rank = torch.distributed.get_rank()
+    yield "stream, given its rank", read(DataLoader(stream(out, rank=rank, world_size=2), 3))
+    unprepared = DataLoader(stream(out), 3)
+    yield "stream, unprepared", [[pair for batch in unprepared for pair in pairs(batch)] for _ in range(EPOCHS)]
+    late = stream(out)
+    late.set_epoch(1)
+    yield "from epoch 1", read(DataLoader(late, 3))
+    for name, loader in by_number(out):
+        yield name, read(loader)
+
+
+def under_lightning(out):
+    import lightning
+    from lightning.pytorch.strategies import DDPStrategy
+
+    class Model(lightning.LightningModule):
+        def __init__(self, make_loader):
+            super().__init__()
+            self.layer, self.make_loader = torch.nn.Linear(1, 1), make_loader
+            self.seen = [[] for _ in range(EPOCHS)]
+
+        def train_dataloader(self):
+            return self.make_loader()
+
+        def training_step(self, batch):
+            self.seen[self.current_epoch] += pairs(batch)
+            return self.layer(batch["label"][:, None].float()).sum()
+
+        def configure_optimizers(self):
+            return torch.optim.SGD(self.parameters(), 0)
+
+    def read(make_loader, **options):
+        lightning.seed_everything(0, workers=True)
+        model, strategy = Model(make_loader), DDPStrategy(process_group_backend="gloo")
+        options |= {"accelerator": "cpu", "devices": 2, "barebones": True}
+        lightning.Trainer(strategy=strategy, max_epochs=EPOCHS, **options).fit(model)
+        return model.seen
+
+    for name, options in WORKERS.items():
+        yield f"stream, {name}", read(lambda options=options: DataLoader(stream(out), 3, **options))
+        yield f"odd: {name}", read(lambda options=options: DataLoader(stream(out, "odd"), 3, **options))
+    yield "stream, spawned", read(lambda: DataLoader(stream(out), 3, **SPAWNED))
+    yield "stream, made each epoch", read(lambda: DataLoader(stream(out), 3), reload_dataloaders_every_n_epochs=1)
+    for name, loader in by_number(out):
+        yield name, read(lambda loader=loader: loader)
+
+
+if __name__ == "__main__":
+    trainer, out, folder, rank = sys.argv[1:]
+    os.environ.update(RANK=rank, LOCAL_RANK=rank, WORLD_SIZE="2", LOCAL_WORLD_SIZE="2", GLOO_SOCKET_IFNAME="lo")
+    # The trainers find a group that has met through a file, so nothing listens on this port.
+    os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="29500")
+    torch.distributed.init_process_group("gloo", f"file://{folder}/meeting", rank=int(rank), world_size=2)
+    found = dict({"accelerate": under_accelerate, "lightning": under_lightning}[trainer](out))
+    Path(folder, f"{rank}.json").write_text(json.dumps(found))
+    torch.distributed.destroy_process_group()
