@@ -2,8 +2,10 @@
 
 import csv
 import io
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from enum import StrEnum
 
 from clipshard import storage
 from clipshard.errors import UsageError
@@ -15,7 +17,27 @@ DUPLICATE = "duplicate"
 """The `dropped_by` of the clips that this file drops."""
 
 COLUMNS = ("group", "split", "id", "keep")
+"""Those that the file must have."""
+_FURTHER = ("video_path", "start", "end", "note", "stamp", "copy_of")
 _KEEP = {"1": True, "1.0": True, "true": True, "yes": True, "0": False, "0.0": False, "false": False, "no": False}
+
+
+class Remark(StrEnum):
+    """The `note` column: how a clip stands to the nearest one that is kept."""
+
+    COPY = "copy"
+    LEAK = "shares footage with a held-out clip"
+    PICTURE = "looks alike, but the picture differs"
+    LABEL = "other labels"
+    CAPTION = "other captions"
+    ANNOTATIONS = "other annotations or columns"
+    SOUND = "other sound"
+    UNHEARD = "its sound is not stored"
+    TIMES = "other times of the same video"
+    MORE = "has footage that the other lacks"
+    LARGER = "shorter, but larger"
+    RETURNS = "comes back with the next build"
+    EDITED = "your choice"
 
 
 @dataclass(frozen=True)
@@ -26,15 +48,42 @@ class Member:
     split: str
     id: str
     keep: bool
+    note: str = ""
+    stamp: str = ""
+    """Stands for the split, the id, the video's version and the times. A line that somebody added has none."""
+    copy_of: str = ""
+    """The stamp of the clip for which the search would drop this one."""
+    place: tuple[str, float, float] | None = field(default=None, compare=False)
+    """The video's path, and the clip's start and end in seconds. They are for people, and are never read back."""
+
+    @property
+    def key(self) -> str:
+        return self.stamp or f"{self.split}/{self.id}"
+
+    @property
+    def is_edited(self) -> bool:
+        return self.keep == bool(self.copy_of)
+
+
+def across_splits(group: Sequence[Member]) -> list[Member]:
+    """Return the members that have a copy in another split. In a list without stamps, all of a group are copies."""
+    if not any(member.stamp for member in group):
+        return list(group) if len({member.split for member in group}) > 1 else []
+    splits = {member.stamp: member.split for member in group if member.stamp}
+    copies = [member for member in group if splits.get(member.copy_of, member.split) != member.split]
+    stamps = {stamp for member in copies for stamp in (member.stamp, member.copy_of)}
+    return [member for member in group if member.stamp in stamps]
 
 
 def to_csv(members: Iterable[Member]) -> bytes:
     text = io.StringIO()
-    text.write(",".join(COLUMNS) + "\n")
+    text.write(",".join(COLUMNS + _FURTHER) + "\n")
     # With every text quoted, a spreadsheet that splits on semicolons finds no new cell to run either.
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
     for member in members:
-        writer.writerow([*map(_escaped, (member.group, member.split, member.id)), int(member.keep)])
+        first = member.group, member.split, member.id, int(member.keep), *(member.place or ("", "", ""))
+        cells = *first, member.note, member.stamp, member.copy_of
+        writer.writerow([_escaped(cell) if isinstance(cell, str) else cell for cell in cells])
     return text.getvalue().encode()
 
 
@@ -45,9 +94,9 @@ def read_members(path: str) -> list[Member]:
     except FileNotFoundError:
         return []
     origin = Origin(path)
-    text = decode(data, origin)
-    header = text.lstrip().partition("\n")[0]
-    reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=header.count), strict=True)
+    text = _text(data, origin)
+    header = io.StringIO(text.lstrip(), newline="").readline()
+    reader = csv.reader(io.StringIO(text, newline=""), delimiter=max(",;\t", key=header.count), strict=True)
     try:
         lines = [(reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
     except csv.Error as error:
@@ -66,13 +115,17 @@ def read_members(path: str) -> list[Member]:
         group, split, clip_id = (_unescaped(cell.get(name, "")) for name in ("group", "split", "id"))
         if not split.strip() or not clip_id:
             raise origin.refusal(line, "the split or the id is empty. Fill it in, or take the line out.")
-        members.append(Member(group.strip(), split.strip(), clip_id, keep))
+        note, stamp, copy_of = (cell.get(name, "").strip() for name in ("note", "stamp", "copy_of"))
+        members.append(Member(group.strip(), split.strip(), clip_id, keep, note, stamp, copy_of))
     return members
 
 
-def read_unkept(path: str, split: str) -> frozenset[str]:
-    """Return the ids of the split's clips that the file does not keep."""
-    return frozenset(member.id for member in read_members(path) if member.split == split and not member.keep)
+def _text(data: bytes, origin: Origin) -> str:
+    """UTF-8 is read as it is, because `decode` would change a carriage return within an id."""
+    with suppress(UnicodeError):
+        if b"\0" not in data[:8]:
+            return data.decode("utf-8-sig")
+    return decode(data, origin)
 
 
 def _looks_like_formula(text: str) -> bool:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
 
-from clipshard import storage
 from clipshard.curation.condition import Condition
-from clipshard.curation.duplicates_file import DUPLICATE, read_unkept
+from clipshard.curation.duplicates.verdicts import Stretch, Unkept
+from clipshard.curation.duplicates_file import DUPLICATE
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import BuildError
 from clipshard.plan.clip import Clip
@@ -32,14 +32,15 @@ class Rules:
     min_seconds: Fraction | None = None
     condition: Condition | None = None
     duplicates_of: SplitPaths | None = None
+    lapsed: frozenset[str] = frozenset()
+    """The lines of the list of duplicates that don't apply to this build. See `plan/lapsed_verdicts.py`."""
 
     def __bool__(self) -> bool:
         return bool(self.min_seconds or self.condition or self.duplicates_of)
 
     @cached_property
-    def _duplicates(self) -> frozenset[str]:
-        paths = self.duplicates_of
-        return read_unkept(paths.duplicates, paths.split) if paths and storage.exists(paths.duplicates) else frozenset()
+    def _unkept(self) -> Unkept | None:
+        return Unkept(self.duplicates_of, self.lapsed) if self.duplicates_of else None
 
     def is_too_short(self, length_us: int) -> bool:
         return self.min_seconds is not None and length_us + SLIVER_US < self.min_seconds * MICROSECONDS
@@ -58,7 +59,8 @@ class Rules:
     def _plain_verdict(self, clip: Clip) -> str | None:
         if self.is_too_short(clip.facts.end_us - clip.facts.start_us):
             return TOO_SHORT
-        return DUPLICATE if clip.id in self._duplicates else None
+        stretch = Stretch(clip.row.video_path, clip.source_version, clip.facts.start_us, clip.facts.end_us)
+        return DUPLICATE if self._unkept and self._unkept.has(clip.id, stretch) else None
 
 
 def _number(clip: Clip, name: str) -> float:

@@ -6,7 +6,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipshard import storage
-from clipshard.curation.duplicates_file import Member, read_members
+from clipshard.curation.duplicates_file import Member, across_splits, read_members
 from clipshard.dataset.split import Split
 from clipshard.report.strips import Strip, draw, make_glimpse
 
@@ -25,7 +25,7 @@ class Copy:
 class Group:
     name: str
     splits: list[str]
-    """Those that still have a record of it. More than one make a leak."""
+    """Those between which it leaks, as far as they still have the records."""
     copies: list[Copy]
     more: int
 
@@ -48,9 +48,10 @@ def _places(split: Split, members: list[Member]) -> dict[Member, int]:
     return {member: place for member, place in zip(own, found, strict=True) if place is not None}
 
 
-def _varied(members: list[Member], places: dict[Member, int]) -> list[Member]:
+def _varied(leaks: list[Member], members: list[Member], places: dict[Member, int]) -> list[Member]:
     """Return a group's members with one of each split first, so that a leak shows however few there is room for."""
-    ranked = sorted(members, key=lambda member: (member not in places, not member.keep))
+    leaking = set(leaks)
+    ranked = sorted(members, key=lambda member: (member not in leaking, member not in places, not member.keep))
     firsts = {member.split: member for member in reversed(ranked) if member in places}
     return sorted(ranked, key=lambda member: firsts.get(member.split) != member)
 
@@ -65,9 +66,10 @@ def survey_duplicates(splits: list[Split], most_bytes: int) -> Duplicates | None
     for member in members:
         groups.setdefault(member.group, []).append(member)
     present = {name: [member for member in group if member in places] for name, group in groups.items()}
-    homes = {name: sorted({member.split for member in group}) for name, group in present.items()}
-    order = sorted(groups, key=lambda name: (len(homes[name]) < 2, -len(present[name])))
-    chosen = {name: _varied(groups[name], places)[:_MOST_COPIES] for name in order[:_MOST_GROUPS]}
+    leaks = {name: across_splits(group) for name, group in present.items()}
+    homes = {name: sorted({member.split for member in group}) for name, group in leaks.items()}
+    order = sorted(groups, key=lambda name: (not leaks[name], -len(present[name])))
+    chosen = {name: _varied(leaks[name], groups[name], places)[:_MOST_COPIES] for name in order[:_MOST_GROUPS]}
     strips: dict[tuple[str, str], Strip] = {}
     damage: list[str] = []
     for split in splits:
@@ -85,4 +87,4 @@ def survey_duplicates(splits: list[Split], most_bytes: int) -> Duplicates | None
         )
         for name, group in chosen.items()
     ]
-    return Duplicates(len(groups), [present[name] for name in order if len(homes[name]) > 1], shown, damage)
+    return Duplicates(len(groups), [leaks[name] for name in order if leaks[name]], shown, damage)

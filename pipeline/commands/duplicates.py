@@ -25,6 +25,7 @@ def search_and_tell(output_path: str, workers: int | None = None) -> None:
     from tqdm import tqdm
 
     from clipshard.curation.duplicates.search import search
+    from clipshard.curation.duplicates_file import Remark, across_splits
     from clipshard.decoder_pool.cores import decoder_count
     from clipshard.settings import Settings
 
@@ -34,17 +35,25 @@ def search_and_tell(output_path: str, workers: int | None = None) -> None:
     with tqdm(desc="Reading", unit=" clips", disable=None, leave=False) as progress:
         findings = search(splits, decoder_count(Settings(workers=workers)), progress.update)
     groups, names = findings.groups, ", ".join(split.paths.split for split in splits)
-    print(printable(f"Compared {counted(findings.compared, 'clip')} of {names}, and read {findings.signed:,} of them."))
+    print(printable(f"Compared {counted(findings.compared, 'clip')} of {names}, and read {findings.read:,} of them."))
     if findings.blank:
         print(f"{counted(findings.blank, 'clip')} with a blank or plain picture could not be compared.")
+    if findings.returning:
+        print(
+            f"The next build brings back {counted(findings.returning, 'clip')} for which no kept copy is certain. "
+            "Search again after it."
+        )
     path = printable(storage.join(output_path, "_meta", "duplicates.csv"))
     if not groups:
         print(f"There are no duplicates, so {path} lists none.")
         return
-    leaks = sum(len({member.split for member in group}) > 1 for group in groups)
+    leaks = sum(bool(across_splits(group)) for group in groups)
     unkept = sum(not member.keep for group in groups for member in group)
     print(f"Found {counted(len(groups), 'group')} of duplicates, with {leaks:,} across splits. The list is {path}.")
     print(f"It marks {counted(unkept, 'clip')} to drop. Builds with --drop_duplicates leave those out.")
+    unremarked = "", Remark.EDITED, Remark.RETURNS
+    if differing := sum(member.keep and member.note not in unremarked for group in groups for member in group):
+        print(f"It keeps {counted(differing, 'similar clip')} too, and its column `note` says why.")
 
 
 def _splits_to_compare(output_path: str) -> list["Split"]:

@@ -1,12 +1,16 @@
 import pytest
 
-from clipshard.curation.duplicates_file import Member, read_members, read_unkept, to_csv
+from clipshard.curation.duplicates_file import Member, read_members, to_csv
 from clipshard.errors import UsageError
 
 
+def read_unkept(path, split):
+    return {member.id for member in read_members(path) if member.split == split and not member.keep}
+
+
 def test_ids_come_back_as_they_were_and_none_is_written_as_a_formula(tmp_path):
-    ids = ["-0wR5", "=1+1", "'=1+1", "'quoted", 'a,"b";c', "two\nlines", "007", "é"]
-    members = [Member("1", "train", each, False) for each in ids]
+    ids = ["-0wR5", "=1+1", "'=1+1", "'quoted", 'a,"b";c', "two\nlines", "b\r\nc", "\rd", "007", "é"]
+    members = [Member("1", "train", each, False, place=(each, 0.0, 2.5)) for each in ids]
     (path := tmp_path / "duplicates.csv").write_bytes(to_csv(members))
     assert read_members(str(path)) == members
     assert b'"=' not in path.read_bytes()

@@ -1,4 +1,4 @@
-"""Puts copies into groups, and chooses the clip that each group keeps."""
+"""Puts the clips whose signatures are alike into groups. Which of them are truly copies is for `choice` to say."""
 
 import re
 from collections import Counter, defaultdict, deque
@@ -12,10 +12,10 @@ from clipshard.curation.duplicates.signature import MOST_BITS, USUAL, Likeness, 
 _HELD_OUT = re.compile(r"(test|val|eval|dev)(s|set|list|ing)?|valid(ate|ation)?|evaluation|h[eo]ld(out)?")
 _MOST_MISSES = 32
 """A clip that has been compared in vain this often is one of many by a fixed camera, and is compared no more."""
-_LOOSE = Likeness(most_bits=MOST_BITS + 10)
+LOOSE = Likeness(most_bits=MOST_BITS + 10)
 """Two copies of one clip differ from each other by more than either does from it."""
 _ABOUT_EQUAL = 0.9
-_WHOLE = replace(_LOOSE, least_share=0.8)
+_WHOLE = replace(LOOSE, least_share=0.8)
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +33,11 @@ class SignedClip:
     def length_us(self) -> int:
         return self.end_us - self.start_us
 
+    def shared_us(self, other: "SignedClip") -> int:
+        """Return for how long the two are the same stretch of one file."""
+        shared = min(self.end_us, other.end_us) - max(self.start_us, other.start_us)
+        return max(shared, 0) if self.video == other.video else 0
+
 
 @cache
 def is_held_out(split: str) -> bool:
@@ -42,29 +47,29 @@ def is_held_out(split: str) -> bool:
 
 
 def find_groups(clips: Sequence[SignedClip], threads: int) -> list[list[SignedClip]]:
-    """Return the groups of two clips or more, each with the clip to keep first. Equal clips give equal groups.
+    """Return the groups of two clips or more, each with its best clip first. Equal clips give equal groups.
 
     A may be like B and B like C while A and C have nothing in common. So a group is not all that is linked: it grows
     around one clip, the held-out and the longest first, and takes only copies of that clip.
     """
-    clips = sorted(clips, key=lambda clip: (not is_held_out(clip.split), -clip.length_us, clip.split, clip.id))
+    clips = sorted(clips, key=_precedence)
     links = _links(clips, threads)
     taken: set[int] = set()
     groups = []
     for first in sorted(links):
         if first not in taken and (copies := list(_copies_of(first, clips, links, taken))):
             taken.update([first, *copies])
-            groups.append(_best_first([clips[number] for number in sorted([first, *copies])]))
+            group = [clips[number] for number in sorted([first, *copies])]
+            best = best_of(group)
+            groups.append([best, *(clip for clip in group if clip is not best)])
     return groups
 
 
 def _are_copies(one: SignedClip, other: SignedClip, likeness: Likeness) -> bool:
-    is_one_video = one.video == other.video
-    shared_us = min(one.end_us, other.end_us) - max(one.start_us, other.start_us)
-    if is_one_video and shared_us > 0:  # Windows that merely overlap were asked for, with segment_hop.
+    if shared_us := one.shared_us(other):  # Windows that merely overlap were asked for, with segment_hop.
         return shared_us >= _ABOUT_EQUAL * min(one.length_us, other.length_us)
     # The pieces of one long still shot, such as a lecture's, are not copies of each other. A replay is one.
-    return is_copy(one.signature, other.signature, replace(likeness, may_be_still=not is_one_video))
+    return is_copy(one.signature, other.signature, replace(likeness, may_be_still=one.video != other.video))
 
 
 def _are_twins(one: SignedClip, other: SignedClip) -> bool:
@@ -106,24 +111,32 @@ def _copies_of(first: int, clips: Sequence[SignedClip], links: dict[int, list[in
                 seen.add(number)
                 waiting.append(number)
                 if number not in taken and (
-                    _are_copies(clips[first], clips[number], _LOOSE) or _are_twins(clips[first], clips[link])
+                    _are_copies(clips[first], clips[number], LOOSE) or _are_twins(clips[first], clips[link])
                 ):
                     yield number
                 else:
                     misses += 1
 
 
-def _best_first(group: list[SignedClip]) -> list[SignedClip]:
-    """Prefer a held-out clip, and of about equal ones the longest, the largest, the least barred, the sharpest."""
+def _precedence(clip: SignedClip) -> tuple[bool, int, str, str]:
+    return not is_held_out(clip.split), -clip.length_us, clip.split, clip.id
+
+
+def best_of(group: Sequence[SignedClip]) -> SignedClip:
+    """Return the best clip, as far as signatures tell."""
+    return max(sorted(foremost(group), key=_precedence), key=lambda clip: clip.signature.sharpness)
+
+
+def foremost(group: Sequence[SignedClip]) -> list[SignedClip]:
+    """Prefer held-out clips, and of about equal ones the longest, the largest, and the least barred."""
     merits: tuple[Callable[[SignedClip], float], ...] = (
         lambda clip: is_held_out(clip.split),
         lambda clip: clip.length_us,
         lambda clip: clip.source_pixels * clip.signature.picture_share,
         lambda clip: clip.signature.picture_share,
     )
-    rivals = group
+    rivals = list(group)
     for merit in merits:
         least = _ABOUT_EQUAL * max(map(merit, rivals))
         rivals = [clip for clip in rivals if merit(clip) >= least]
-    best = max(rivals, key=lambda clip: clip.signature.sharpness)
-    return [best, *(clip for clip in group if clip is not best)]
+    return rivals

@@ -4,175 +4,123 @@
 So the next search has the same clips and finds the same groups, and the next build drops the same clips.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
-
-import pyarrow.compute as pc
-import xxhash
+from dataclasses import dataclass
+from functools import partial
 
 from clipshard import storage
+from clipshard.curation.duplicates.choice import Choice, choose
+from clipshard.curation.duplicates.comparison import Compared, Comparer
+from clipshard.curation.duplicates.earlier import Carried, carry_over, passed_on
 from clipshard.curation.duplicates.groups import SignedClip, find_groups
-from clipshard.curation.duplicates.signature import Signature, sign, steps_to_sign
-from clipshard.curation.duplicates.store import MOST_IN_A_FILE, SignatureStore, Stored
-from clipshard.curation.duplicates_file import DUPLICATE, Member, read_members, to_csv
-from clipshard.dataset.entries import Entry, to_entries
-from clipshard.dataset.index import read_loose
+from clipshard.curation.duplicates.signing import Signer
+from clipshard.curation.duplicates.verdicts import Stretch, Verdicts, find_clips
+from clipshard.curation.duplicates_file import Member, Remark, read_members, to_csv
 from clipshard.dataset.split import Split
-
-Name = tuple[str, str]
-"""A clip's split and id."""
 
 
 @dataclass
 class Findings:
-    groups: list[list[Member]] = field(default_factory=list)
-    """Those that span several splits come first, and each has its kept clips first."""
-    compared: int = 0
-    signed: int = 0
-    """The clips whose frames had to be read."""
-    blank: int = 0
+    groups: list[list[Member]]
+    """Those that span several splits come first, and in each a kept clip is followed by its copies."""
+    compared: int
+    read: int
+    """The clips whose records had to be read."""
+    blank: int
     """The clips that show nothing by which to tell a copy."""
+    returning: int
+    """The dropped clips that the list no longer drops."""
 
 
 def search(splits: Sequence[Split], threads: int, on_record: Callable[[], object] = lambda: None) -> Findings:
     """Compare the clips of these splits of one dataset, which must store frames."""
-    path, findings = splits[0].paths.duplicates, Findings()
-    earlier = read_members(path)
-    clips: list[SignedClip] = []
-    unsigned: set[Name] = set()
+    paths = splits[0].paths
+    earlier = Verdicts(read_members(paths.duplicates), splits)  # Before signing, which changes what has been seen.
+    signed: dict[str, SignedClip] = {}
+    read: set[str] = set()
     for split in splits:
-        signer = _Signer(split, threads, on_record)
-        clips += signer.clips()
-        findings.signed += signer.signed
-        unsigned.update((split.paths.split, each) for each in signer.lost)
-    findings.compared = len(clips)
-    findings.blank = sum(not clip.signature.packed for clip in clips)
-    groups = [[(clip.split, clip.id) for clip in group] for group in find_groups(clips, threads)]
-    if unsigned:
-        _rejoin(groups, unsigned, {(clip.split, clip.id) for clip in clips}, earlier)
-    findings.groups = _numbered(groups, earlier)
-    storage.write(path, to_csv(member for group in findings.groups for member in group))
-    return findings
+        signer = Signer(split, threads, on_record)
+        signed.update(signer.clips())
+        read |= signer.read
+    carried = carry_over(earlier, signed)
+    stamps = {id(clip): stamp for stamp, clip in signed.items()}
+    alike = ([stamps[id(clip)] for clip in group] for group in find_groups(list(signed.values()), threads))
+    groups = _with_entries(_merged([*alike, *carried.ties]), signed, splits)
+    comparer, choices = Comparer(paths.output, on_record), {}
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            for chosen in pool.map(partial(_choices, carried, comparer), groups):
+                choices |= chosen
+        finally:
+            pool.shutdown(cancel_futures=True)
+            comparer.save(is_done=len(choices) == sum(map(len, groups)))
+    listed = _numbered(groups, choices)
+    storage.write(paths.duplicates, to_csv(member for group in listed for member in group))
+    dropped = {found.stamp for found in earlier.clips.values() if found.entry.dropped_by}
+    return Findings(
+        groups=listed,
+        compared=len(signed),
+        read=len(read | comparer.read),
+        blank=sum(not clip.signature.packed for stamp, clip in signed.items() if stamp not in dropped),
+        returning=sum(stamp not in choices or choices[stamp].note == Remark.RETURNS for stamp in dropped),
+    )
 
 
-class _Signer:
-    """Gives one split's clips their signatures: the stored ones, or new ones, which it stores."""
-
-    def __init__(self, split: Split, threads: int, on_record: Callable[[], object]) -> None:
-        self._split, self._threads, self._on_record = split, threads, on_record
-        self._frames = split.description.media_fingerprint
-        self._store = SignatureStore(split.paths)
-        self._known = self._store.find_all(self._frames)
-        self._used: dict[str, Stored] = {}
-        self.signed = 0
-        self.lost: list[str] = []
-        """The ids of the dropped duplicates whose signatures are gone."""
-
-    def clips(self) -> Iterator[SignedClip]:
-        for batch in self._batches():
-            self._sign({name: entry for entry in batch if not self._is_signed(name := _name(entry))})
-            for entry in batch:
-                yield self._clip(entry)
-        for entry in self._dropped():
-            if _name(entry) in self._known:
-                yield self._clip(entry)
-            else:
-                self.lost.append(entry.id)
-        self._store.keep_only(self._used)
-
-    def _is_signed(self, name: str) -> bool:
-        return name in self._known and self._known[name].frames == self._frames
-
-    def _batches(self) -> Iterator[list[Entry]]:
-        batch: list[Entry] = []
-        with self._split.index() as index:
-            for shard in range(len(self._split.description.shards)):
-                for entry in index.of_shard(shard):
-                    batch.append(entry)
-                    if len(batch) == MOST_IN_A_FILE:
-                        yield batch
-                        batch = []
-        yield batch
-
-    def _dropped(self) -> list[Entry]:
-        if not self._split.description.num_dropped:
-            return []
-        table = read_loose(self._split.paths.dropped_index)
-        return to_entries(table.filter(pc.equal(table["dropped_by"], DUPLICATE)))
-
-    def _sign(self, entries: dict[str, Entry]) -> None:
-        made: dict[str, Stored] = {}
-        with ThreadPoolExecutor(self._threads) as pool:
-            try:
-                for name, stored in zip(entries, pool.map(self._stored, entries.values()), strict=True):
-                    made[name] = stored
-                    self._on_record()
-            finally:
-                pool.shutdown(cancel_futures=True)
-                if made:
-                    self._store.add(made)
-        self._known |= made
-        self.signed += len(made)
-
-    def _stored(self, entry: Entry) -> Stored:
-        if not entry.facts.frames:
-            return Stored(self._frames, Signature(b""))
-        contents = self._split.contents(entry)
-        times = contents.timestamps()
-        steps = steps_to_sign(times)
-        return Stored(self._frames, sign(contents.frames(steps), [times[step] for step in steps]))
-
-    def _clip(self, entry: Entry) -> SignedClip:
-        name, facts = _name(entry), entry.facts
-        self._used[name] = self._known[name]
-        return SignedClip(
-            split=self._split.paths.split,
-            id=entry.id,
-            video=f"{entry.source}\0{entry.source_version}",
-            start_us=facts.start_us,
-            end_us=facts.end_us,
-            source_pixels=facts.source_height * facts.source_width,
-            signature=self._known[name].signature,
-        )
+def _merged(groups: Iterable[list[str]]) -> list[set[str]]:
+    """Join the groups that share a clip."""
+    group_of: dict[str, set[str]] = {}
+    for group in groups:
+        parts = {id(part): part for stamp in group if (part := group_of.setdefault(stamp, {stamp}))}
+        whole, *others = sorted(parts.values(), key=len, reverse=True)
+        for part in others:
+            whole |= part
+            group_of |= dict.fromkeys(part, whole)
+    return list({id(group): group for group in group_of.values()}.values())
 
 
-def _name(entry: Entry) -> str:
-    """Return what is equal for the same stretch of the same file, whatever its id and labels."""
-    stretch = entry.source, entry.source_version, entry.facts.start_us, entry.facts.end_us
-    return xxhash.xxh3_128_hexdigest(ascii(stretch).encode())
+def _with_entries(
+    groups: list[set[str]], signed: Mapping[str, SignedClip], splits: Sequence[Split]
+) -> list[list[Compared]]:
+    """Only the clips in groups get their entries, which would take too much room for all."""
+    wanted = set[str]().union(*groups)
+
+    def is_wanted(split: str, clip_id: str, stretch: Stretch) -> bool:
+        return stretch.stamp(split, clip_id) in wanted
+
+    found = {each.stamp: each for split in splits for each in find_clips(split, partial(is_wanted, split.paths.split))}
+    return [[Compared(signed[stamp], found[stamp], stamp) for stamp in sorted(group)] for group in groups]
 
 
-def _earlier_groups(earlier: list[Member]) -> list[list[Member]]:
-    groups = defaultdict(list)
-    for member in earlier:
-        groups[member.group].append(member)
-    return list(groups.values())
-
-
-def _rejoin(groups: list[list[Name]], unsigned: set[Name], present: set[Name], earlier: list[Member]) -> None:
-    """Put the dropped clips that can't be compared back with the clip that was kept for them, if it is still there."""
-    group_of = {name: group for group in groups for name in group}
-    for members in _earlier_groups(earlier):
-        names = [(member.split, member.id) for member in sorted(members, key=lambda member: not member.keep)]
-        kept = next((name for name in names if name in present), None)
-        if kept and (dropped := [name for name in names if name in unsigned]):
-            if kept not in group_of:
-                groups.append(group_of.setdefault(kept, [kept]))
-            group_of[kept] += dropped
-
-
-def _numbered(groups: list[list[Name]], earlier: list[Member]) -> list[list[Member]]:
-    """A group that the file has already keeps its `keep` cells, which somebody may have edited."""
-    edited = {
-        frozenset(choices := {(member.split, member.id): member.keep for member in members}): choices
-        for members in _earlier_groups(earlier)
+def _choices(carried: Carried, comparer: Comparer, group: list[Compared]) -> dict[str, Choice]:
+    fixed = {clip.stamp: carried.choices[clip.stamp] for clip in group if clip.stamp in carried.choices}
+    rivals = [clip for clip in group if not clip.found.entry.dropped_by and fixed.get(clip.stamp, Choice()).keep]
+    chosen = choose(rivals, carried.settled, comparer.compare)
+    choices = {clip.stamp: Choice(True, Remark.RETURNS) for clip in group} | chosen
+    return choices | {
+        stamp: passed_on(choice, chosen) for stamp, choice in fixed.items() if chosen.get(stamp, Choice()).keep
     }
-    groups = sorted(groups, key=lambda group: (len({split for split, _ in group}) == 1, min(group)))
-    numbered = []
-    for number, group in enumerate(groups, 1):
-        keep = edited.get(frozenset(group)) or {name: name == group[0] for name in group}
-        order = sorted(group, key=lambda name: (not keep[name], name))
-        numbered.append([Member(str(number), *name, keep[name]) for name in order])
-    return numbered
+
+
+def _numbered(groups: list[list[Compared]], choices: Mapping[str, Choice]) -> list[list[Member]]:
+    def name(clip: Compared) -> tuple[str, str]:
+        return clip.signed.split, clip.signed.id
+
+    def members(number: int, group: list[Compared]) -> list[Member]:
+        ranks = {clip.stamp: (bool(choices[clip.stamp].note), name(clip)) for clip in group}
+
+        def order(clip: Compared) -> tuple[object, ...]:
+            choice = choices[clip.stamp]
+            return ranks.get(choice.copy_of, ranks[clip.stamp]), bool(choice.copy_of), name(clip)
+
+        return [_member(str(number), clip, choices[clip.stamp]) for clip in sorted(group, key=order)]
+
+    groups = [group for group in groups if len(group) > 1 or not choices[group[0].stamp].keep]
+    groups.sort(key=lambda group: (len({clip.signed.split for clip in group}) == 1, min(map(name, group))))
+    return [members(number, group) for number, group in enumerate(groups, 1)]
+
+
+def _member(group: str, clip: Compared, choice: Choice) -> Member:
+    signed = clip.signed
+    place = clip.found.entry.source, signed.start_us / 1e6, signed.end_us / 1e6
+    return Member(group, signed.split, signed.id, choice.keep, str(choice.note), clip.stamp, choice.copy_of, place)

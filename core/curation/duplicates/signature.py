@@ -5,7 +5,7 @@ is. The very lowest are kept as numbers too, and say how it changes: that tells 
 same fixed camera. Mirroring a picture only negates its odd horizontal frequencies.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import cv2
@@ -77,9 +77,7 @@ def sign(frames: Iterable[Image], times_us: Sequence[int]) -> Signature:
     """Return the signature of one or more RGB frames."""
     size = _THUMBNAIL_SIDE, _THUMBNAIL_SIDE
     greys = np.array([shrunk(np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)), *size) for frame in frames])
-    brightest = greys.max(axis=0)
-    # A copy that was made brighter has grey bars.
-    rows, columns = inside_bars(brightest - np.minimum(brightest.min(), 40))
+    rows, columns = picture_within(brightest := greys.max(axis=0))
     coefficients = np.array([_coefficients(grey[rows, columns]) for grey in greys])
     kept = _worth_keeping(coefficients, times_us)
     coefficients, samples = coefficients[kept], np.zeros(len(kept), SAMPLE)
@@ -89,6 +87,11 @@ def sign(frames: Iterable[Image], times_us: Sequence[int]) -> Signature:
     samples["seconds"] = (np.array(times_us)[kept] - times_us[0]) / 1e6
     middle = greys[len(greys) // 2, rows, columns]
     return Signature(samples.tobytes(), middle.size / brightest.size, _sharpness(middle))
+
+
+def picture_within(brightest: Image) -> tuple[slice, slice]:
+    """Return the rows and columns inside the bars, which are grey in a copy that was made brighter."""
+    return inside_bars(brightest - np.minimum(brightest.min(), 40))
 
 
 def _sharpness(grey: Image) -> float:
@@ -131,29 +134,47 @@ class Likeness:
 USUAL = Likeness()
 
 
+@dataclass(frozen=True)
+class Placement:
+    """Where one clip lies in another."""
+
+    delay: float
+    """The seconds from the other's first frame to its own."""
+    is_mirrored: bool
+    distance: float = 0.0
+    """How far apart their outlines are, as a share of their size."""
+
+
 def is_copy(one: Signature, other: Signature, likeness: Likeness = USUAL) -> bool:
     """Tell whether most of the shorter clip is in the longer one, with the same things happening in the same order."""
-    short, long = sorted((one.samples, other.samples), key=_length)
+    return any(placements(one, other, likeness))
+
+
+def placements(one: Signature, other: Signature, likeness: Likeness = USUAL) -> Iterator[Placement]:
+    """Yield the places in the other clip at which the one looks like a copy."""
+    is_shorter = _length(one.samples) <= _length(other.samples)
+    short, long = (one.samples, other.samples) if is_shorter else (other.samples, one.samples)
     if not (len(short) and len(long)) or len(short) < min(_LEAST_SAMPLES, _LEAST_LENGTH_SHARE * len(long)):
-        return False
-    probes = short[:: -(-len(short) // _PROBES)]
+        return
+    probes = short[:: -(-len(short) // _PROBES)].copy()
     if not likeness.may_be_still and np.linalg.norm(_changes(probes["outline"].astype(np.float32))) < 2 * _STILL:
-        return False
-    mirrored = probes.copy()
-    mirrored["signs"] ^= MIRROR
-    mirrored["outline"][:, _IS_ODD[:OUTLINE]] *= -1
-    return any(_lies_in(each, long, likeness) for each in (probes, mirrored))
+        return
+    for is_mirrored in (False, True):
+        for delay, distance in _places_in(probes, long, likeness):
+            yield Placement(delay if is_shorter else -delay, is_mirrored, distance)
+        probes["signs"] ^= MIRROR
+        probes["outline"][:, _IS_ODD[:OUTLINE]] *= -1
 
 
 def _length(samples: Samples) -> float:
     return float(samples["seconds"][-1] - samples["seconds"][0]) if len(samples) else 0.0
 
 
-def _lies_in(probes: Samples, long: Samples, likeness: Likeness) -> bool:
+def _places_in(probes: Samples, long: Samples, likeness: Likeness) -> Iterator[tuple[float, float]]:
     distances = bits_apart(probes["signs"][:, None], long["signs"][None])
     most_bits, needed = likeness.most_bits, likeness.least_share * len(probes)
     if np.count_nonzero(distances.min(axis=1) <= most_bits) < needed:
-        return False
+        return
     times, outlines = long["seconds"], long["outline"].astype(np.float32)
     own_outlines, numbers = probes["outline"].astype(np.float32), np.arange(len(probes))
     gap = max(0.2, float(np.median(np.diff(times)))) if len(times) > 1 else 1.0
@@ -167,9 +188,12 @@ def _lies_in(probes: Samples, long: Samples, likeness: Likeness) -> bool:
         if np.count_nonzero(is_there & (distances[numbers, nearer] <= most_bits)) < needed:
             continue
         between = np.stack([np.interp(due[is_there], times, column) for column in outlines.T], axis=1)
-        if _change_alike(own_outlines[is_there], between):
-            return True
-    return False
+        if _change_alike(own := own_outlines[is_there], between):
+            yield delay, float(np.linalg.norm(_unit(own) - _unit(between)))
+
+
+def _unit(outlines: NDArray[np.floating]) -> NDArray[np.floating]:
+    return np.asarray(outlines / (np.linalg.norm(outlines) + 1))
 
 
 def _likely_delays(probes: Samples, long: Samples, distances: NDArray[np.uint8], step: float) -> list[float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,11 +28,27 @@ class Stored:
     signature: Signature
 
 
+def signed_clips(paths: SplitPaths) -> set[str]:
+    """Return the names of the clips that searches have seen, without their signatures."""
+    files = (_open(_folder(paths), name) for name in storage.names(_folder(paths)) if name.endswith(_SUFFIX))
+    return {name for file in files if file for name in file.read(["clip"], use_threads=False)["clip"].to_pylist()}
+
+
+def _folder(paths: SplitPaths) -> str:
+    return storage.join(paths.output, META, "signatures", paths.split)
+
+
+def _open(folder: str, name: str) -> Any:
+    """Return None for a damaged file, whose clips are then signed again."""
+    data = storage.read(storage.join(folder, name))
+    return pq.ParquetFile(pa.BufferReader(data)) if xxhash.xxh3_64_hexdigest(data) + _SUFFIX == name else None
+
+
 class SignatureStore:
     """Signatures by a name for the clip. Files are only added and deleted, so a search that is stopped loses little."""
 
     def __init__(self, paths: SplitPaths) -> None:
-        self._folder = storage.join(paths.output, META, "signatures", paths.split)
+        self._folder = _folder(paths)
         self._files: dict[str, dict[str, Stored]] = {}
         for name in sorted(storage.names(self._folder)):
             if name.endswith(".parquet"):
@@ -68,11 +85,8 @@ class SignatureStore:
                 del self._files[name]
 
     def _read(self, name: str) -> dict[str, Stored]:
-        """A damaged file holds nothing, so its clips are signed again."""
-        data = storage.read(storage.join(self._folder, name))
-        if xxhash.xxh3_64_hexdigest(data) + _SUFFIX != name:
-            return {}
-        rows = pq.ParquetFile(pa.BufferReader(data)).read(use_threads=False).to_pylist()
+        file = _open(self._folder, name)
+        rows = file.read(use_threads=False).to_pylist() if file else []
         return {
             row["clip"]: Stored(row["frames"], Signature(row["packed"], row["picture_share"], row["sharpness"]))
             for row in rows
