@@ -1,4 +1,4 @@
-"""`caption_match`: how well a clip's caption describes its frames."""
+"""`caption_match`: how well a clip's captions describe its frames."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -16,10 +16,14 @@ from clipshard.rows import Row
 if TYPE_CHECKING:
     from clipshard.features.models.images import ImageEncoder, TextEncoder
 
+_REVISION = 2
+_BLANK = -1.0
+"""The cosine of a blank caption, which is the lowest there is."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class CaptionMatch(ModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
-    """A score: the cosine of the first caption and the mean frame embedding, by a CLIP or SigLIP model."""
+    """The cosine of each caption and the mean frame embedding, by a CLIP or SigLIP model. The best is the score."""
 
     needs_frames = True
 
@@ -29,13 +33,27 @@ class CaptionMatch(ModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
 
         return once(TextEncoder, checkpoint, device), once(ImageEncoder, checkpoint, device)
 
+    def revision(self) -> str:
+        return f"{super().revision()} {_REVISION}"
+
     def row_inputs(self, row: Row, clip_id: str) -> object:
-        return row.captions[:1]
+        return row.captions
+
+    def field_names(self, has_frames: bool, has_sound: bool) -> tuple[str, ...]:
+        """A `key` is the place of one value, which is then the score."""
+        return (self.name,) if self.key else (self.name, f"{self.name}_each")
 
     def compute(self, clip: ClipView) -> Sequence[Value]:
-        if not (caption := next(iter(clip.row.captions), "")).strip():
+        captions = clip.row.captions
+        if not any(map(str.strip, captions)):
             raise VideoError(Reason.FEATURE_FAILED, f"{self.name} needs a caption, and this clip has none.")
         texts, images = self.encoder
-        (text, is_cut), picture = texts.embed(caption), images.embed(clip).mean(axis=0, dtype=np.float64)
-        cosine = text @ picture / (np.linalg.norm(text) * np.linalg.norm(picture))
-        return [Value(cosine, notes=(Note.LONG_CAPTION,) if is_cut else ())]
+        picture = images.embed(clip).mean(axis=0, dtype=np.float64)
+        cosines, is_any_cut = np.full(len(captions), _BLANK), False
+        for number, caption in enumerate(captions):
+            if caption.strip():
+                text, is_cut = texts.embed(caption)
+                cosines[number] = text @ picture / (np.linalg.norm(text) * np.linalg.norm(picture))
+                is_any_cut |= is_cut
+        score = Value(cosines.max(), notes=(Note.LONG_CAPTION,) if is_any_cut else ())
+        return [score, *(Value(cosines, name=name, shape=(None,)) for name in self.field_names(True, False)[1:])]

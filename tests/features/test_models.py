@@ -14,9 +14,9 @@ from clipshard.notes import Note
 from clipshard.pipeline import build
 from clipshard.plan.recipe import Recipe
 from clipshard.settings.config import resolve
-from support.datasets import shard_bytes
-from support.features import computed, ready, view_of
-from support.videos import chirp
+from support.datasets import shard_bytes, write_manifest
+from support.features import computed, cosines, ready, view_of
+from support.videos import chirp, make_video
 
 SMALL = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
 PICTURE = SMALL | {"image_size": 16, "patch_size": 8}
@@ -153,13 +153,67 @@ def test_caption_match_is_the_cosine_of_the_caption_and_the_mean_frame(clip):
     folder, model, processor, tokenizer = clip
     text = model.get_text_features(**tokenizer(["the cat"], return_tensors="pt")).pooler_output
     picture = model.get_image_features(**pixels(processor)).pooler_output.mean(0, keepdim=True)
-    score = computed(ready("caption_match", model=folder), frames=FRAMES, caption="the cat")
-    assert score == pytest.approx(float(torch.cosine_similarity(text, picture)), abs=1e-5)
+    score, _ = ready("caption_match", model=folder).compute(view_of(FRAMES, caption="the cat"))
+    assert score.array == pytest.approx(float(torch.cosine_similarity(text, picture)), abs=1e-5)
+
+
+def test_of_several_captions_each_is_scored_and_the_best_counts(clip, tmp_path):
+    import torch
+
+    folder, model, processor, tokenizer = clip
+    make_video(tmp_path / "v.mp4", seconds=1)
+    captions = {"a": ["the cat", "a hat", "at"], "b": ["at", "a hat", "the cat"], "c": ["a hat"]}
+    rows = [{"id": name, "video_path": "v.mp4", "caption": each} for name, each in captions.items()]
+    (tmp_path / "train.json").write_text(json.dumps(rows))
+    build(tmp_path / "train.json", tmp_path / "out", features=f"caption_match:{folder}", keep="caption_match > -1")
+    items = list(Dataset(tmp_path / "out", "train"))
+    assert len(items) == 3
+    for item in items:
+        picture = model.get_image_features(**pixels(processor, item["frames"])).pooler_output.mean(0, keepdim=True)
+        texts = model.get_text_features(**tokenizer(captions[item["id"]], padding=True, return_tensors="pt"))
+        expected = torch.cosine_similarity(texts.pooler_output, picture)
+        assert_close(item["caption_match_each"], expected)
+        assert_close(item["caption_match"], expected.max())
+
+
+def test_a_blank_caption_beside_others_is_never_the_best(clip):
+    view = view_of(FRAMES[:1], caption=" ")
+    view = replace(view, row=replace(view.row, more_captions=("a cat",)))
+    score, each = ready("caption_match", model=clip[0]).compute(view)
+    assert each.array.tolist() == [-1, score.array]
+
+
+def test_caption_match_with_a_key_stores_the_score_alone(clip):
+    settings = resolve(None, {"features": [{"kind": "caption_match", "model": clip[0], "key": "fit"}]})
+    (planned,) = Recipe.of(settings).features
+    assert len(planned.feature.compute(view_of(FRAMES[:1], caption="a cat"))) == len(planned.names) == 1
+
+
+@pytest.mark.parametrize("family", ["Siglip", "Siglip2"])
+def test_siglip_gets_lower_case_from_a_tokenizer_that_keeps_capitals(hf, save, family):
+    """SigLIP 2's checkpoints of one size have SigLIP's classes."""
+    import torch
+
+    words = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *"acthACTH"]
+    tokenizer = hf.GemmaTokenizer({word: number for number, word in enumerate(words)}, [])
+    assert tokenizer("A Cat")["input_ids"] != tokenizer("a cat")["input_ids"]
+    text = SMALL | {"vocab_size": len(words), "max_position_embeddings": 12, "bos_token_id": 2, "eos_token_id": 1}
+    config = getattr(hf, f"{family}Config")(text_config=text, vision_config=PICTURE | {"num_patches": 4})
+    sizes = {"patch_size": 8, "max_num_patches": 4} if family == "Siglip2" else {"size": {"height": 16, "width": 16}}
+    processor = getattr(hf, f"{family}ImageProcessor")(**sizes)
+    folder, model, *_ = save(getattr(hf, f"{family}Model"), config, processor, tokenizer)
+    tokens = hf.AutoTokenizer.from_pretrained(folder)(
+        ["a cat"], padding="max_length", max_length=12, return_tensors="pt"
+    )
+    picture = model.get_image_features(**pixels(processor, FRAMES[:1])).pooler_output
+    expected = torch.cosine_similarity(model.get_text_features(**tokens).pooler_output, picture)
+    score, _ = ready("caption_match", model=folder).compute(view_of(FRAMES[:1], caption="A Cat"))
+    assert score.array == pytest.approx(float(expected), abs=1e-5)
 
 
 @pytest.mark.parametrize(("words", "notes"), [(10, ()), (11, (Note.LONG_CAPTION,))])
 def test_a_caption_that_the_model_cuts_short_is_counted(clip, words, notes):
-    (value,) = ready("caption_match", model=clip[0]).compute(view_of(FRAMES[:1], caption="a " * words))
+    value, _ = ready("caption_match", model=clip[0]).compute(view_of(FRAMES[:1], caption="a " * words))
     assert value.notes == notes
 
 
@@ -246,9 +300,9 @@ def test_embeddings_that_are_added_later_equal_those_built_at_once(project, clip
     assert item["audio_embedding"].shape == (2, 8)
 
 
-def test_of_a_row_only_the_first_caption_decides_caption_match(clip):
+def test_of_a_row_only_the_captions_decide_caption_match(clip):
     feature, row = ready("caption_match", model=clip[0]), view_of(caption="a cat").row
-    relabelled, reworded = replace(row, labels=("a",), more_captions=("a hat",)), replace(row, caption="a hat")
+    relabelled, reworded = replace(row, labels=("a",)), replace(row, more_captions=("a hat",))
     assert feature.row_inputs(row, "a") == feature.row_inputs(relabelled, "b") != feature.row_inputs(reworded, "a")
 
 
@@ -257,6 +311,17 @@ def test_the_clip_features_preset_gives_padded_rows_and_their_number(project, cl
     item = Dataset(project.out, "train", num_frames=10, pad="zeros", keys=["image_embedding", "length"])[0]
     assert item["length"] == 2
     assert item["image_embedding"].any(axis=1).tolist() == [True] * 2 + [False] * 8
+
+
+def test_the_clip_features_preset_leaves_the_cropping_to_the_model(hf, save, tmp_path):
+    stretcher = hf.SiglipImageProcessor(size={"height": 16, "width": 16})
+    folder, model, _ = save(hf.ViTModel, hf.ViTConfig(**PICTURE, initializer_range=0.2), stretcher)
+    make_video(tmp_path / "v.mp4", seconds=2, size=(400, 160))
+    manifest = write_manifest(tmp_path / "train.csv", [{"video_path": "v.mp4"}])
+    build(manifest, tmp_path / "out", "clip_features", features=f"image_embedding:{folder}")
+    build(manifest, tmp_path / "whole", fps=1, sample_offset=0.5, short_side="native", frame_format="png")
+    expected = model(**pixels(stretcher, Dataset(tmp_path / "whole", "train")[0]["frames"])).pooler_output
+    assert cosines(Dataset(tmp_path / "out", "train")[0]["image_embedding"], expected).min() > 0.999
 
 
 def test_a_cuda_device_asks_for_a_gpu_even_from_a_launcher_that_has_none(vit):

@@ -71,6 +71,16 @@ def test_siglip_and_its_caption_match(items):
     assert scores[0] > scores[1]
 
 
+def test_the_clip_features_preset_gives_what_siglip_makes_of_the_whole_picture(tmp_path):
+    make_video(tmp_path / "video.mp4", seconds=2, size=(640, 360))
+    manifest = write_manifest(tmp_path / "train.csv", [{"video_path": "video.mp4"}])
+    build(manifest, tmp_path / "out", "clip_features")
+    build(manifest, tmp_path / "whole", fps=1, sample_offset=0.5, short_side="native", frame_format="png")
+    (model, processor), frames = pretrained(SIGLIP), list(Dataset(tmp_path / "whole", "train")[0]["frames"])
+    expected = model.get_image_features(**processor(images=frames, return_tensors="pt")).pooler_output
+    assert cosines(Dataset(tmp_path / "out", "train")[0]["image_embedding"], expected).min() > 0.99
+
+
 @pytest.mark.parametrize(("name", "key"), [(WHISPER, "whisper"), (WAV2VEC2, "wav2vec2")])
 def test_models_of_sound(items, name, key):
     (model, processor), item = pretrained(name), items["true"]

@@ -58,7 +58,7 @@ class ModelFeature(Feature, Generic[Encoder]):
     def _explaining(self) -> Iterator[None]:
         if not all(map(find_spec, _EXTRA)):
             raise UsageError(
-                f"The feature {self.name} runs a model. Install the extra: pip install 'clipshard[models]'"
+                f"The feature {self.name} needs an extra: pip install '.[models]' in clipshard's checkout."
             )
         try:
             yield

@@ -60,12 +60,14 @@ class TextEncoder:
         if set(self._tokenizer("a cat")["input_ids"]) <= set(self._tokenizer.all_special_ids):
             raise ValueError("its tokenizer's files are missing")  # transformers then makes one that knows no word.
         positions = self._model.config.text_config.max_position_embeddings
+        # Both SigLIPs were trained on lower case, but SigLIP 2 comes with Gemma's tokenizer, which keeps capitals.
+        self._wants_lower_case = self._model.config.model_type.startswith("siglip")
         self._length = min(positions, self._tokenizer.model_max_length)
         check_output(lambda: self._text("a")[0])
 
     def embed(self, caption: str) -> tuple[Vectors, bool]:
         """Return a caption's vector, and whether the model saw only its start."""
-        vectors, is_cut = run(self._text, caption)
+        vectors, is_cut = run(self._text, caption.lower() if self._wants_lower_case else caption)
         return vectors[0], is_cut
 
     def _text(self, caption: str) -> tuple[Vectors, bool]:
