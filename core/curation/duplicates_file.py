@@ -27,7 +27,7 @@ class Remark(StrEnum):
 
     COPY = "copy"
     LEAK = "shares footage with a held-out clip"
-    PICTURE = "looks alike, but the picture differs"
+    PICTURE = "the picture differs in places"
     LABEL = "other labels"
     CAPTION = "other captions"
     ANNOTATIONS = "other annotations or columns"
@@ -35,7 +35,7 @@ class Remark(StrEnum):
     UNHEARD = "its sound is not stored"
     TIMES = "other times of the same video"
     MORE = "has footage that the other lacks"
-    LARGER = "shorter, but larger"
+    LARGER = "shorter but larger"
     RETURNS = "comes back with the next build"
     EDITED = "your choice"
 
@@ -50,19 +50,26 @@ class Member:
     keep: bool
     note: str = ""
     stamp: str = ""
-    """Stands for the split, the id, the video's version and the times. A line that somebody added has none."""
+    """Stands for the split, the id, the video's version and the times."""
     copy_of: str = ""
     """The stamp of the clip for which the search would drop this one."""
+    is_added: bool = field(default=False, compare=False)
+    """Whether it lacks a stamp in a list that has that column, as a line does that somebody added."""
     place: tuple[str, float, float] | None = field(default=None, compare=False)
     """The video's path, and the clip's start and end in seconds. They are for people, and are never read back."""
 
     @property
     def key(self) -> str:
-        return self.stamp or f"{self.split}/{self.id}"
+        return self.stamp or id_key(self.split, self.id, self.is_added)
 
     @property
     def is_edited(self) -> bool:
         return self.keep == bool(self.copy_of)
+
+
+def id_key(split: str, clip_id: str, is_added: bool) -> str:
+    """Return what names a line that has no stamp."""
+    return f"{'added' if is_added else 'found'}/{split}/{clip_id}"
 
 
 def across_splits(group: Sequence[Member]) -> list[Member]:
@@ -116,7 +123,8 @@ def read_members(path: str) -> list[Member]:
         if not split.strip() or not clip_id:
             raise origin.refusal(line, "the split or the id is empty. Fill it in, or take the line out.")
         note, stamp, copy_of = (cell.get(name, "").strip() for name in ("note", "stamp", "copy_of"))
-        members.append(Member(group.strip(), split.strip(), clip_id, keep, note, stamp, copy_of))
+        is_added = "stamp" in names and not stamp
+        members.append(Member(group.strip(), split.strip(), clip_id, keep, note, stamp, copy_of, is_added))
     return members
 
 

@@ -293,6 +293,7 @@ def test_a_list_whose_ids_and_numbers_a_spreadsheet_changed_drops_the_same_clips
 
 def test_a_line_that_was_added_by_hand_drops_its_clip_and_stays(searched):
     searched.file.write_text(searched.file.read_text() + "9,train,z,0\n")
+    searched.video("z", pan(5))
     assert searched.drop(ROWS) == {"a"}
     assert searched.unkept() == {"007", "z"}
     assert searched.drop(ROWS) == {"a"}
@@ -322,6 +323,21 @@ def test_a_search_brings_back_what_a_list_without_stamps_dropped_wrongly(project
     assert project.drop(["a", "b"]) == {"a"}
     assert project.unkept() == set()
     assert project.drop(["a", "b"]) == {"a", "b"}
+
+
+def test_a_search_keeps_out_the_sure_leaks_that_a_list_without_stamps_dropped(project):
+    for name, frames in {"t": pan(), "leak": pan()[2:], "z": pan(2)}.items():
+        project.video(name, frames)
+    for take, name in enumerate(["u", "alike"]):
+        project.video(name, [slide(take, step) for step in range(24)])
+    project.build(["t", "u"], "test")
+    project.build(["leak", "alike", "z"])
+    project.search()
+    project.file.write_text("group,split,id,keep\n1,test,t,1\n1,train,leak,0\n2,test,u,1\n2,train,alike,0\n")
+    assert project.drop(["leak", "alike", "z"]) == {"z"}
+    for _ in range(2):
+        assert project.unkept() == {"leak"}
+        assert project.drop(["leak", "alike", "z"]) == {"alike", "z"}
 
 
 def test_an_id_with_a_carriage_return_is_dropped(project):

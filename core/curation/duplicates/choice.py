@@ -102,7 +102,7 @@ class _Chooser:
             return finding.remark
         if clip.lies_in(holder, finding.delay_us):
             return Remark.COPY
-        return Remark.LEAK if clip.leaks(holder) else Remark.MORE
+        return Remark.LEAK if clip.signed.would_leak(holder.signed) else Remark.MORE
 
     @staticmethod
     def _is_better(clip: Compared, holder: Compared, finding: Finding) -> bool:

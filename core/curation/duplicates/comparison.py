@@ -10,7 +10,7 @@ import numpy as np
 import xxhash
 
 from clipshard import storage
-from clipshard.curation.duplicates.groups import LOOSE, SignedClip, is_held_out
+from clipshard.curation.duplicates.groups import LOOSE, SignedClip
 from clipshard.curation.duplicates.overlay import Footage
 from clipshard.curation.duplicates.pictures import match
 from clipshard.curation.duplicates.signature import Placement, placements
@@ -35,10 +35,6 @@ class Compared:
     signed: SignedClip
     found: Found
     stamp: str
-
-    def leaks(self, other: "Compared") -> bool:
-        """Tell whether this clip would be a leak if it showed the other."""
-        return is_held_out(other.signed.split) and not is_held_out(self.signed.split)
 
     def lies_in(self, other: "Compared", delay_us: int) -> bool:
         length = self.signed.length_us
@@ -99,7 +95,7 @@ class Comparer:
 
 def _by_index(clip: Compared, other: Compared) -> Finding | None:
     own, theirs = clip.signed, other.signed
-    if clip.leaks(other):
+    if clip.signed.would_leak(other.signed):
         return Finding(Remark.COPY, own.start_us - theirs.start_us) if own.shared_us(theirs) else None
     if set(clip.found.entry.label) != set(other.found.entry.label):
         return Finding(Remark.LABEL)
@@ -109,7 +105,7 @@ def _by_index(clip: Compared, other: Compared) -> Finding | None:
 
 def _by_records(clip: Compared, other: Compared, placement: Placement) -> Finding:
     own, theirs = (each.found.split.contents(each.found.entry) for each in (clip, other))
-    is_leak = clip.leaks(other)
+    is_leak = clip.signed.would_leak(other.signed)
     if not is_leak and set(own.captions) != set(theirs.captions):
         return Finding(Remark.CAPTION)
     if not is_leak and _annotations(clip, own) != _annotations(other, theirs):

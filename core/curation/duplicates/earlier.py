@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 
 from clipshard.curation.duplicates.choice import Choice
 from clipshard.curation.duplicates.groups import SignedClip, best_of
+from clipshard.curation.duplicates.signature import is_sure_copy
 from clipshard.curation.duplicates.verdicts import Verdicts, holders
 from clipshard.curation.duplicates_file import Member, Remark
 
@@ -36,7 +37,8 @@ def carry_over(verdicts: Verdicts, signed: Mapping[str, SignedClip]) -> Carried:
             if member.stamp not in present or (keys and not there):
                 continue
             is_chosen = keys != [member.copy_of]  # Somebody has dropped it, or the clip that it went for.
-            if is_chosen or (was_looked_at and verdicts.clips[member.stamp].entry.dropped_by):
+            is_dropped = member.stamp in verdicts.dropped
+            if is_chosen or (is_dropped and (was_looked_at or _is_sure_leak(signed[member.stamp], signed[there[0]]))):
                 note = Remark.EDITED if member.is_edited else member.note
                 carried.choices[member.stamp] = Choice(False, note, member.copy_of)
                 tied += [member.stamp, *there[:1]]
@@ -50,6 +52,11 @@ def carry_over(verdicts: Verdicts, signed: Mapping[str, SignedClip]) -> Carried:
         if tied:
             carried.ties.append(tied)
     return carried
+
+
+def _is_sure_leak(clip: SignedClip, holder: SignedClip) -> bool:
+    """Of the verdicts that no close look has backed, only these are safe to keep."""
+    return clip.would_leak(holder) and (clip.shared_us(holder) > 0 or is_sure_copy(clip.signature, holder.signature))
 
 
 def _stamped(group: list[Member], verdicts: Verdicts, signed: Mapping[str, SignedClip]) -> list[Member]:

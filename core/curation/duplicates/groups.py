@@ -33,6 +33,10 @@ class SignedClip:
     def length_us(self) -> int:
         return self.end_us - self.start_us
 
+    def would_leak(self, other: "SignedClip") -> bool:
+        """Tell whether this clip would be a leak if it showed the other."""
+        return is_held_out(other.split) and not is_held_out(self.split)
+
     def shared_us(self, other: "SignedClip") -> int:
         """Return for how long the two are the same stretch of one file."""
         shared = min(self.end_us, other.end_us) - max(self.start_us, other.start_us)

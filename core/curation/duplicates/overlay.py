@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.curation.duplicates.signature import Placement, picture_within
+from clipshard.curation.duplicates.signature import Placement, picture_within, steps_to_sign
 from clipshard.records.formats.base import Image
 
 Frames = NDArray[np.uint8]
@@ -129,11 +129,12 @@ def _views(one: Footage, other: Footage, is_mirrored: bool) -> tuple[View, View]
 
 
 def _shared_steps(one: Footage, other: Footage, delay: float) -> tuple[Steps, Steps]:
-    """Pair each frame of the clip that has fewer a second with the other's nearest."""
+    """Pair about ten frames a second of the clip that has fewer with the other's nearest."""
     if one.gap < 0.75 * other.gap:
         return _shared_steps(other, one, -delay)[::-1]
     due = one.seconds + delay
     own = np.flatnonzero((due >= -other.gap / 2) & (due <= other.seconds[-1] + other.gap / 2))
+    own = own[steps_to_sign(np.round(one.seconds[own] * 1e6).astype(int).tolist())]
     return own, other.nearest(due[own])
 
 

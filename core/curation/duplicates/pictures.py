@@ -7,6 +7,7 @@ differ by more than recoding leaves: a little everywhere, and more at edges and 
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import cv2
 import numpy as np
@@ -35,7 +36,7 @@ _LIVELY = 4.0
 _LIVELY_SHARE, _LIVELY_EXCESS, _LASTING = 0.25, 1.5, 4
 """Where this share of the picture moves, a difference must be this much larger, and last for this many frames."""
 _CORNER = 0.3
-_CROPPED, _REGRADED, _SHARPER = 0.03, 3.0, 1.02
+_CROPPED, _REGRADED, _SHARPER = 0.03, 3.0, 1.002
 """The share of the area, the grey levels and the ratio of detail by which two copies count as unequal."""
 _NEAR, _WIDE = np.ones((5, 5), np.uint8), np.ones((15, 15), np.uint8)
 
@@ -89,7 +90,7 @@ def _pairs(overlay: Overlay, one: Frames, other: Frames) -> Iterator[_Pair]:
         yield _Pair((own[..., 0].astype(np.float32), theirs[..., 0].astype(np.float32)), *map(_strongest, planes))
 
 
-def _strongest(planes: NDArray[np.generic]) -> Spots:
+def _strongest(planes: NDArray[Any]) -> Spots:
     grey, red, blue = cv2.split(planes)
     return np.asarray(cv2.max(grey, cv2.max(red, blue)), np.float32)
 
@@ -158,7 +159,7 @@ def _logo(overlay: Overlay) -> Mask:
     unlike = [pair.difference > pair.allowed(pair.difference) for pair in _pairs(overlay, one, other)]
     lasting = cv2.dilate((np.mean(unlike, axis=0) > 0.5).astype(np.uint8), _NEAR, iterations=2)
     for left, top, width, height, _ in cv2.connectedComponentsWithStats(lasting)[2][1:].tolist():
-        sides = (left, width, logo.shape[1]), (top, height, logo.shape[0])
+        sides = (left, width, one.shape[2]), (top, height, one.shape[1])
         if all(min(start + length, whole - start) <= _CORNER * whole for start, length, whole in sides):
             logo[top : top + height, left : left + width] = True
     return logo

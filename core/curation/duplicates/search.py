@@ -47,7 +47,8 @@ def search(splits: Sequence[Split], threads: int, on_record: Callable[[], object
     stamps = {id(clip): stamp for stamp, clip in signed.items()}
     alike = ([stamps[id(clip)] for clip in group] for group in find_groups(list(signed.values()), threads))
     groups = _with_entries(_merged([*alike, *carried.ties]), signed, splits)
-    comparer, choices = Comparer(paths.output, on_record), {}
+    comparer = Comparer(paths.output, on_record)
+    choices: dict[str, Choice] = {}
     with ThreadPoolExecutor(threads) as pool:
         try:
             for chosen in pool.map(partial(_choices, carried, comparer), groups):
@@ -57,13 +58,12 @@ def search(splits: Sequence[Split], threads: int, on_record: Callable[[], object
             comparer.save(is_done=len(choices) == sum(map(len, groups)))
     listed = _numbered(groups, choices)
     storage.write(paths.duplicates, to_csv(member for group in listed for member in group))
-    dropped = {found.stamp for found in earlier.clips.values() if found.entry.dropped_by}
     return Findings(
         groups=listed,
         compared=len(signed),
         read=len(read | comparer.read),
-        blank=sum(not clip.signature.packed for stamp, clip in signed.items() if stamp not in dropped),
-        returning=sum(stamp not in choices or choices[stamp].note == Remark.RETURNS for stamp in dropped),
+        blank=sum(not clip.signature.packed for stamp, clip in signed.items() if stamp not in earlier.dropped),
+        returning=sum(stamp not in choices or choices[stamp].note == Remark.RETURNS for stamp in earlier.dropped),
     )
 
 
@@ -123,4 +123,5 @@ def _numbered(groups: list[list[Compared]], choices: Mapping[str, Choice]) -> li
 def _member(group: str, clip: Compared, choice: Choice) -> Member:
     signed = clip.signed
     place = clip.found.entry.source, signed.start_us / 1e6, signed.end_us / 1e6
-    return Member(group, signed.split, signed.id, choice.keep, str(choice.note), clip.stamp, choice.copy_of, place)
+    note = str(choice.note)
+    return Member(group, signed.split, signed.id, choice.keep, note, clip.stamp, choice.copy_of, place=place)

@@ -150,6 +150,14 @@ def is_copy(one: Signature, other: Signature, likeness: Likeness = USUAL) -> boo
     return any(placements(one, other, likeness))
 
 
+def is_sure_copy(one: Signature, other: Signature) -> bool:
+    """Tell whether so much of the picture changes, and so alike, that no fixed camera explains the likeness."""
+    if not (distances := [placement.distance for placement in placements(one, other)]):
+        return False
+    change = min(float(np.linalg.norm(_changes(each.samples["outline"].astype(np.float32)))) for each in (one, other))
+    return change > max(4 * _STILL, 2 * min(distances))
+
+
 def placements(one: Signature, other: Signature, likeness: Likeness = USUAL) -> Iterator[Placement]:
     """Yield the places in the other clip at which the one looks like a copy."""
     is_shorter = _length(one.samples) <= _length(other.samples)

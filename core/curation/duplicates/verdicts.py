@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import xxhash
 
 from clipshard import storage
-from clipshard.curation.duplicates_file import DUPLICATE, Member, read_members
+from clipshard.curation.duplicates_file import DUPLICATE, Member, id_key, read_members
 from clipshard.dataset.entries import Entry, to_entries
 from clipshard.dataset.index import read_loose
 from clipshard.dataset.paths import SplitPaths
@@ -84,8 +84,11 @@ class _Keys:
     def of(self, clip_id: str, stretch: Stretch) -> Iterator[str]:
         if (stamp := stretch.stamp(self._paths.split, clip_id)) in self._keys:
             yield stamp
-        # A line without a stamp can only be about a video that a search has seen, if there was one.
-        if (key := f"{self._paths.split}/{clip_id}") in self._keys and (not self._seen or stretch.name in self._seen):
+        if (key := id_key(self._paths.split, clip_id, is_added=True)) in self._keys:
+            yield key
+        # A list without stamps can only be about the videos that a search has seen, if there was one.
+        key = id_key(self._paths.split, clip_id, is_added=False)
+        if key in self._keys and (not self._seen or stretch.name in self._seen):
             yield key
 
     @cached_property
@@ -119,6 +122,8 @@ class Verdicts:
         """By the lines' keys. A clip that has changed or left is not among them."""
         for split in splits if keys else ():
             self._add(split, _Keys(split.paths, keys))
+        self.dropped = {found.stamp for found in self.clips.values() if found.entry.dropped_by}
+        """The stamps of those that a build has dropped."""
 
     def _add(self, split: Split, keys: _Keys) -> None:
         for found in find_clips(split, lambda clip_id, stretch: any(keys.of(clip_id, stretch))):
