@@ -117,8 +117,8 @@ class Feature(ABC):
         return self.revision(), self.row_inputs(row, clip_id)
 
     def from_released(self, score: float, row: Row) -> Sequence[Value]:
-        """Return the values for a clip of which only that release's score is left."""
-        return [Value(score)]
+        """Return the values for a clip of which only that release's score is left, if it gives more today."""
+        raise NotImplementedError
 
     def field_names(self, has_frames: bool, has_sound: bool) -> tuple[str, ...]:
         """Return the names of the values that `compute` gives in such a build."""

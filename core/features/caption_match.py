@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.errors import Reason, VideoError
 from clipshard.features.base import ClipView, Value
@@ -18,7 +19,7 @@ if TYPE_CHECKING:
 
 _REVISION = 2
 _BLANK = -1.0
-"""The cosine of a blank caption, which is the lowest there is."""
+"""The cosine of a caption that is blank or was not scored, which is the lowest there is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +40,13 @@ class CaptionMatch(ModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
     def row_inputs(self, row: Row, clip_id: str) -> object:
         return row.captions
 
+    def as_released(self, row: Row, clip_id: str) -> tuple[str, object]:
+        return super().revision(), row.captions[:1]
+
+    def from_released(self, score: float, row: Row) -> Sequence[Value]:
+        """That release scored the first caption alone."""
+        return self._values(np.array([score, *[_BLANK] * len(row.captions[1:])]))
+
     def field_names(self, has_frames: bool, has_sound: bool) -> tuple[str, ...]:
         """A `key` is the place of one value, which is then the score."""
         return (self.name,) if self.key else (self.name, f"{self.name}_each")
@@ -55,5 +63,8 @@ class CaptionMatch(ModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
                 text, is_cut = texts.embed(caption)
                 cosines[number] = text @ picture / (np.linalg.norm(text) * np.linalg.norm(picture))
                 is_any_cut |= is_cut
-        score = Value(cosines.max(), notes=(Note.LONG_CAPTION,) if is_any_cut else ())
+        return self._values(cosines, (Note.LONG_CAPTION,) if is_any_cut else ())
+
+    def _values(self, cosines: NDArray[np.float64], notes: tuple[Note, ...] = ()) -> Sequence[Value]:
+        score = Value(cosines.max(), notes=notes)
         return [score, *(Value(cosines, name=name, shape=(None,)) for name in self.field_names(True, False)[1:])]

@@ -18,6 +18,7 @@ from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import DatasetError, StorageError, UsageError
 from clipshard.manifest import read_manifest
 from clipshard.plan.blobs import DamagedRecord
+from clipshard.plan.lapsed_verdicts import with_lapsed_verdicts
 from clipshard.plan.listing import fixed_labels, label_names
 from clipshard.plan.locate import choose_root
 from clipshard.plan.lost_rows import check_rows_remain
@@ -148,7 +149,7 @@ def check_job(settings: Settings, run_id: str) -> CheckedJob:
         list_columns=manifest.list_columns,
         recheck=settings.recheck or storage.exists(paths.recheck),
     )
-    recipe = Recipe.of(decided, paths)
+    recipe = with_lapsed_verdicts(Recipe.of(decided, paths), manifest.rows)
     if earlier:
         check_rows_remain(manifest.rows, decided, paths, earlier)
     if earlier and earlier.media_fingerprint != recipe.media_fingerprint:

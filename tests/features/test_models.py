@@ -10,16 +10,18 @@ import pytest
 
 from clipshard import Dataset
 from clipshard.errors import UsageError, VideoError
+from clipshard.features.base import Value
+from clipshard.features.caption_match import CaptionMatch
 from clipshard.notes import Note
 from clipshard.pipeline import build
 from clipshard.plan.recipe import Recipe
 from clipshard.settings.config import resolve
+from support import tiny_models
 from support.datasets import shard_bytes, write_manifest
 from support.features import computed, cosines, ready, view_of
+from support.tiny_models import PICTURE, SMALL
 from support.videos import chirp, make_video
 
-SMALL = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 2}
-PICTURE = SMALL | {"image_size": 16, "patch_size": 8}
 FRAMES = np.random.default_rng(0).integers(0, 256, (19, 24, 40, 3), np.uint8)
 
 
@@ -34,30 +36,17 @@ def hf():
 
 @pytest.fixture(scope="module")
 def save(hf, tmp_path_factory):
-    import torch
-
-    def saved(model_class, config, *preprocessors):
-        torch.manual_seed(0)
-        folder, model = tmp_path_factory.mktemp("model"), model_class(config).eval()
-        for part in (model, *preprocessors):
-            part.save_pretrained(folder)
-        return str(folder), model, *preprocessors
-
-    return saved
+    return lambda *parts: tiny_models.save(tmp_path_factory.mktemp("model"), *parts)
 
 
 @pytest.fixture(scope="module")
-def squarer(hf):
-    return hf.CLIPImageProcessor(size={"shortest_edge": 16}, crop_size=16)
+def squarer():
+    return tiny_models.squarer()
 
 
 @pytest.fixture(scope="module")
-def clip(hf, save, squarer):
-    words = ["<|startoftext|>", "a</w>", "c", "a", "h", "t", "t</w>", "e</w>", "<|endoftext|>"]
-    tokenizer = hf.CLIPTokenizer({word: number for number, word in enumerate(words)}, [])
-    text = SMALL | {"vocab_size": 9, "max_position_embeddings": 12, "bos_token_id": 0, "eos_token_id": 8}
-    config = hf.CLIPConfig(text_config=text, vision_config=PICTURE, projection_dim=6)
-    return save(hf.CLIPModel, config, squarer, tokenizer)
+def clip(hf, tmp_path_factory):
+    return tiny_models.clip(tmp_path_factory.mktemp("model"))
 
 
 @pytest.fixture(scope="module")
@@ -66,10 +55,8 @@ def vit(hf, save, squarer):
 
 
 @pytest.fixture(scope="module")
-def wav2vec2(hf, save):
-    """A state stands for 320 samples."""
-    layers = {"conv_dim": (4, 4), "conv_stride": (20, 16), "conv_kernel": (20, 20), "num_conv_pos_embedding_groups": 2}
-    return save(hf.Wav2Vec2Model, hf.Wav2Vec2Config(**SMALL, **layers), hf.Wav2Vec2FeatureExtractor())
+def wav2vec2(hf, tmp_path_factory):
+    return tiny_models.wav2vec2(tmp_path_factory.mktemp("model"))
 
 
 def pixels(processor, frames=FRAMES):
@@ -174,6 +161,26 @@ def test_of_several_captions_each_is_scored_and_the_best_counts(clip, tmp_path):
         expected = torch.cosine_similarity(texts.pooler_output, picture)
         assert_close(item["caption_match_each"], expected)
         assert_close(item["caption_match"], expected.max())
+
+
+def test_a_gone_video_keeps_the_score_of_a_release_that_read_the_first_caption_alone(clip, tmp_path, monkeypatch):
+    video = make_video(tmp_path / "v.mp4", seconds=1)
+    (tmp_path / "train.json").write_text(json.dumps([{"video_path": "v.mp4", "caption": ["the cat", "a hat"]}]))
+
+    def built():
+        build(tmp_path / "train.json", tmp_path / "out", features=f"caption_match:{clip[0]}", frame_format="none")
+        return Dataset(tmp_path / "out", "train")[0]
+
+    with monkeypatch.context() as patch:
+        patch.delattr(CaptionMatch, "revision")
+        patch.delattr(CaptionMatch, "field_names")
+        patch.setattr(CaptionMatch, "row_inputs", lambda self, row, clip_id: row.captions[:1])
+        patch.setattr(CaptionMatch, "compute", lambda self, clip: [Value(0.25)])
+        assert "caption_match_each" not in built()
+    video.unlink()
+    for _ in range(2):
+        item = built()
+        assert (item["caption_match"], item["caption_match_each"].tolist()) == (0.25, [0.25, -1])
 
 
 def test_a_blank_caption_beside_others_is_never_the_best(clip):

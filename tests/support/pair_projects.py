@@ -149,6 +149,7 @@ def settings_of(case, folder, models):
             {"kind": "python", "name": "vectors", "function": function, "needs": "sound", "runs_by": "second"}
         )
     if case["rule"] == "score":
-        has_sound_alone = case["sound"] != "off" and (case["frames"] == "none" or case["layout"] == "audioset")
+        has_sound = case["sound"] != "off" or feature in ("log_mel", "audio_embedding")
+        has_sound_alone = case["layout"] == "audioset" or (has_sound and case["frames"] == "none")
         settings["keep"] = f"{'silent < 2' if has_sound_alone else 'black < 0.5'} and start_us < 1500000"
     return settings | {"features": features}
