@@ -7,7 +7,7 @@ import dataclasses
 from collections.abc import Iterator
 from fractions import Fraction
 
-from clipshard.plan.clip import Clip
+from clipshard.plan.clip import Clip, Part
 from clipshard.plan.recipe import Recipe
 from clipshard.settings import MEDIA_REVISION, Settings
 
@@ -26,7 +26,8 @@ def with_released_parts(clip: Clip, recipe: Recipe) -> Clip:
     """Return a gone video's clip, in which the features that format 2's release computed from these same settings
     count as current, unless the record holds all that it takes to compute them again."""
     wanted = {each.name: each for each in recipe.features if recipe.needs_source(each) or not clip.media}
-    parts, scores = [], {}
+    parts: list[Part] = []
+    scores: dict[str, float] = {}
     for part in clip.parts:
         each = wanted.get(part.name)
         if not each or each.is_forced or part.fingerprint != each.released_fingerprint(clip):
