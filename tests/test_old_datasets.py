@@ -1,12 +1,13 @@
 """Datasets that earlier releases wrote open whole. Never regenerate the ones in `data/`: add to them.
 
 In `format1`, video n shows the numbers from 100 n on at 30 frames a second, and only `v0.mp4` has sound.
-`format2` and `format2_functions` are built from the same kind of videos, each with its `config.yaml`.
+The others are built from the same kind of videos, each with its `config.yaml`.
 """
 
 import shutil
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 
@@ -19,6 +20,7 @@ from support.videos import number_of
 FORMAT_1 = Path(__file__).parent / "data" / "format1"
 FORMAT_2 = Path(__file__).parent / "data" / "format2"
 FUNCTIONS = Path(__file__).parent / "data" / "format2_functions"
+PACKED = Path(__file__).parent / "data" / "format2_packed"
 
 
 @pytest.mark.parametrize("split", ["train", "packed"])
@@ -89,3 +91,16 @@ def test_a_rebuild_keeps_format_2s_features_of_gone_videos_until_their_function_
     Path("released.py").write_text(Path("released.py").read_text().replace("GAIN = 2", "GAIN = 33"))
     with pytest.raises(clipshard.BuildError, match="would be lost"):
         rebuild()
+
+
+def test_a_rebuild_scales_the_packed_frames_that_format_2s_release_left_at_a_transforms_size(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(PACKED, tmp_path / "copy"))
+    Path("gone.mp4").touch()
+    (before,) = clipshard.Dataset("out", "train")
+    runs = [build("train.csv", "out", ["packed", "config.yaml"])["last_run"] for _ in range(2)]
+    (after,) = clipshard.Dataset("out", "train")
+    assert (before["frames"].shape, after["frames"].shape) == ((2, 16, 32, 3), (2, 32, 32, 3))
+    assert np.array_equal(after["frames"], [cv2.resize(frame, (32, 32)) for frame in before["frames"]])
+    assert np.array_equal(after["audio"], before["audio"])
+    assert (after["python"], runs[1]["computed"]) == (pytest.approx(2 * after["frames"].mean()), 0)
+    assert run("verify", "out", "--deep").returncode == 0

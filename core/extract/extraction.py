@@ -53,6 +53,13 @@ class Extractor:
     def _or_fallback(self, outcomes: list[Outcome], left: RowRequest | None) -> Iterator[Outcome]:
         """Yield a row's outcomes, or its published records if it has failed and they can't be made again."""
         version = left.fallback[0].source_version if left else None
+        if left:  # A changed video may fail only in a feature, and no later step has the records to fall back on.
+            outcomes = [
+                add_features(each, self.workspace, self.pool)
+                if isinstance(each, Clip) and each.source_version != version and not each.dropped_by
+                else each
+                for each in outcomes
+            ]
         failures = [each for each in outcomes if isinstance(each, Failure)]
         cause = next((f for f in failures if f.source_version != version or f.reason in _MAY_PASS), None)
         if left is None or cause is None:

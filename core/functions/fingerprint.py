@@ -2,16 +2,20 @@
 
 The walk follows globals, closures, defaults, classes, imports and the state of objects. Of installed code it takes
 only the name, and whatever of the user's that code wraps. Code is hashed as it is compiled, so comments, layout and
-a notebook cell's number don't count.
+a notebook cell's number don't count. If an object won't show its state, all code that may have made it stands for it.
 """
 
 import copyreg
 import dis
+import io
 import os
+import random
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import suppress
-from types import CodeType, FunctionType, MappingProxyType, ModuleType
+from functools import partial
+from types import CodeType, FunctionType, GetSetDescriptorType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import xxhash
@@ -27,6 +31,8 @@ _CLASS_BOOKKEEPING = {
 _LOOK_UP_ANY_GLOBAL = {"globals", "eval", "exec"}
 _LOOK_UP_ANY_ATTRIBUTE = {"getattr", "vars", "__dict__", "attrgetter", "methodcaller"}
 _IMPORT_BY_TEXT = {"import_module", "__import__"}
+_LOOK_UP_A_VARIABLE = {"environ", "getenv"}
+_STATELESS = (type(threading.Lock()), type(threading.RLock()), io.TextIOWrapper, GetSetDescriptorType)
 
 
 def fingerprint(function: object, home: str) -> str:
@@ -35,6 +41,8 @@ def fingerprint(function: object, home: str) -> str:
     digests = [walk.digest(function)]
     while attributes := walk.new_attributes():
         digests.append(walk.digest(attributes))
+    if walk.met_hidden_state:
+        digests.append(walk.digest(walk.whole_modules()))
     return xxhash.xxh3_64_hexdigest(b"".join(digests))
 
 
@@ -46,6 +54,9 @@ class _Walk:
         self._names: set[str] = set()
         """All names in the code so far. Any of them may be an attribute of one of the user's modules."""
         self._taken: set[tuple[str, str]] = set()
+        self._spaces: dict[str, dict[str, Any]] = {}
+        """The globals of the user's functions so far, by their module's name."""
+        self.met_hidden_state = False
 
     def digest(self, value: Any) -> bytes:
         if type(value) in _SCALARS:
@@ -69,6 +80,20 @@ class _Walk:
         ]
         self._taken.update((module, name) for module, name, _ in found)
         return found
+
+    def whole_modules(self) -> dict[str, CodeType]:
+        """Return the code of the user's modules so far, and of all those of the user's that they import."""
+        found: dict[str, CodeType] = {}
+        waiting = [*self._spaces.values(), *map(vars, self._modules.values())]
+        while waiting:
+            space = waiting.pop()
+            read = getattr(getattr(space.get("__spec__"), "loader", None), "get_code", None)
+            if (name := space["__name__"]) in found or not (read and self._is_own(name) and (code := read(name))):
+                continue
+            found[name] = code
+            imported = [module for each in _with_nested(code) for module in self._imports(each, space)]
+            waiting += [vars(each) for each in [*imported, *space.values()] if isinstance(each, ModuleType)]
+        return dict(sorted(found.items()))
 
     def _is_own(self, module: object) -> bool:
         return is_own(str(module), self._home)
@@ -108,12 +133,16 @@ class _Walk:
             return [space.get("__name__"), function.__qualname__, cells, getattr(function, "__wrapped__", None)]
         codes = list(_with_nested(function.__code__))
         read = {step.argval for code in codes for step in dis.get_instructions(code) if _reads_global(step)}
-        if read & _LOOK_UP_ANY_GLOBAL:
+        names = {name for code in codes for name in code.co_names}
+        self._spaces[str(space.get("__name__"))] = space
+        if read & _LOOK_UP_ANY_GLOBAL or {"modules", "__name__"} <= names:
             read = {name for name in space if not name.startswith("__")}
         reached = {name: space[name] for name in sorted(read & space.keys())}
         imported = [module for code in codes for module in self._imports(code, space)]
         defaults = function.__defaults__, function.__kwdefaults__
-        return [function.__code__, defaults, cells, vars(function), reached, imported]
+        texts = [text for code in codes for text in code.co_consts if isinstance(text, str) and text.isidentifier()]
+        variables = [os.environ.get(text) for text in texts] if names & _LOOK_UP_A_VARIABLE else []
+        return [function.__code__, defaults, cells, vars(function), reached, imported, variables]
 
     def _imports(self, code: CodeType, space: dict[str, Any]) -> Iterator[ModuleType]:
         """Yield the user's modules that the code imports when it runs."""
@@ -142,7 +171,11 @@ class _Walk:
             return [value.fget, value.fset]
         if isinstance(value, staticmethod | classmethod):
             return [value.__func__]
-        if value is os.environ:  # It differs from one shell to the next.
+        if type(value) is MethodType:  # Its attributes are its function's.
+            return [value.__func__, value.__self__]
+        if type(value) is partial:
+            return [value.func, value.args, value.keywords]
+        if isinstance(value, _STATELESS) or _is_new_each_run(value):
             return []
         if (torch := sys.modules.get("torch")) and isinstance(value, torch.Tensor):  # Its pickle holds an address.
             data = value.detach().cpu().to_dense().contiguous().flatten().view(torch.uint8).numpy()
@@ -155,11 +188,18 @@ class _Walk:
         try:
             reducer = copyreg.dispatch_table.get(type(value))
             reduced = reducer(value) if reducer else value.__reduce_ex__(4)
-        except Exception:  # noqa: BLE001 - a lock, a file or a handle of a C library refuses in its own way
+        except Exception:  # noqa: BLE001 - each handle of a C library refuses in its own way
+            self.met_hidden_state = True
             return [attributes]
         if isinstance(reduced, str):
             return [reduced]
         return [list(part) if isinstance(part, Iterator) else part for part in reduced]
+
+
+def _is_new_each_run(value: object) -> bool:
+    """Tell the environment, and the global generators of which `from random import seed` imports a method."""
+    libraries = random, sys.modules.get("numpy.random")
+    return value is os.environ or any(value is library.random.__self__ for library in libraries if library)
 
 
 def _with_nested(code: CodeType) -> Iterator[CodeType]:

@@ -18,6 +18,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 import cloudpickle
@@ -143,7 +144,7 @@ def _pin(function: UserFunction) -> Pin:
 def _takes_clip(function: Callable[..., Any]) -> bool:
     """A second parameter with a default, as in `crop(frames, margin=4)`, is the function's own, bar `clip=None`."""
     try:
-        parameters = list(inspect.signature(getattr(function, "forward", function)).parameters.values())
+        parameters = _parameters(getattr(function, "forward", function))
     except (TypeError, ValueError):
         return False
     return any(
@@ -151,6 +152,22 @@ def _takes_clip(function: Callable[..., Any]) -> bool:
         and (second.default is second.empty or (second.name == "clip" and second.default is None))
         for second in parameters[1:2]
     )
+
+
+def _parameters(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    """A decorator may fill in or add parameters, so the outermost layer that has no `*args` decides."""
+
+    def names_all(layer: Callable[..., Any]) -> bool:
+        with suppress(TypeError, ValueError):
+            own = inspect.signature(layer, follow_wrapped=False).parameters.values()
+            return all(each.kind is not each.VAR_POSITIONAL for each in own)
+        return False
+
+    if inspect.ismethod(function):
+        outermost: Callable[..., Any] = MethodType(inspect.unwrap(function.__func__, stop=names_all), function.__self__)
+    else:
+        outermost = inspect.unwrap(function, stop=names_all)
+    return list(inspect.signature(outermost, follow_wrapped=not names_all(outermost)).parameters.values())
 
 
 def _source_hash(function: Callable[..., Any], name: str) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Protocol
 
 from clipshard import storage
 from clipshard.errors import DatasetError, StorageError
@@ -59,7 +60,16 @@ class PublishedBlob:
     length: int
 
 
-Blob = StagedBlob | PublishedBlob
+class OwnBlob(Protocol):
+    """Bytes that share no record with others, such as a StagedBlob."""
+
+    @property
+    def length(self) -> int: ...
+
+    def load(self) -> bytes: ...
+
+
+Blob = OwnBlob | PublishedBlob
 
 
 def load_all(blobs: Iterable[Blob]) -> list[bytes | memoryview]:
@@ -67,7 +77,7 @@ def load_all(blobs: Iterable[Blob]) -> list[bytes | memoryview]:
     records: dict[PublishedRecord, memoryview] = {}
     loaded: list[bytes | memoryview] = []
     for blob in blobs:
-        if isinstance(blob, StagedBlob):
+        if not isinstance(blob, PublishedBlob):
             loaded.append(blob.load())
             continue
         if blob.record not in records:

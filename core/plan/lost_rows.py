@@ -103,12 +103,18 @@ def _unlisted(olds: list[_OldRow], rows: list[Row], settings: Settings) -> list[
             listed[times] -= not settings.merge_rows
         else:
             left.append(old)
-    if not left or any(row.problem is not None for row in rows):  # A bad row's times are not known.
-        return []
     known = {(old.start_us, old.end_us) for old in olds}
-    edited = [row for row in rows if (row.start_us, row.end_us) not in known]
-    ids, index = {row.id for row in edited}, TimeIndex(edited, lambda row: (row.start_us, row.end_us or _NO_END))
-    return [old for old in left if old.id not in ids and not index.between(old.start_us, old.end_us)]
+    edited = [row for row in rows if row.problem is None and (row.start_us, row.end_us) not in known]
+    index, taken, lost = TimeIndex(edited, lambda row: (row.start_us, row.end_us or _NO_END)), set(), []
+    # The line in which a list is cut off is bad or has no end, so such a row stands for one at most.
+    for old in sorted(left, key=lambda old: old.start_us):
+        near = index.between(old.start_us, old.end_us)
+        if not any(row.start_us <= old.start_us and (old.end_us or _NO_END) <= (row.end_us or 0) for row in near):
+            if heir := next((row for row in near if row.number not in taken), None):
+                taken.add(heir.number)
+            else:
+                lost.append(old)
+    return lost[sum(row.problem is not None for row in rows) :]
 
 
 def _clues(path: str, row: Row | _OldRow) -> tuple[object, ...]:

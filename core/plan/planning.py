@@ -37,7 +37,7 @@ from clipshard.plan.requests import Batch, RowRequest, VideoRequest
 from clipshard.plan.reuse import Published
 from clipshard.plan.rules import NO_SHOT, SLIVER_US, TRANSFORMED_AWAY
 from clipshard.plan.trimmed import is_far_longer
-from clipshard.plan.upgrading import with_released_parts
+from clipshard.plan.upgrading import at_packed_size, with_released_parts
 from clipshard.plan.workspace import Workspace
 from clipshard.rows import Row
 from clipshard.settings import MEDIA_REVISION
@@ -210,7 +210,7 @@ def _judged_again(clips: Sequence[Clip], recipe: Recipe) -> list[Clip]:
 
 def without_video(row: Row, records: Sequence[Clip], error: VideoError, recipe: Recipe) -> Iterator[Clip | Failure]:
     """Keep a row's published records, and fail those of its clips that have none."""
-    usable = [with_released_parts(clip, recipe) for clip in records if _fits_row(clip, recipe)]
+    usable = [at_packed_size(with_released_parts(clip, recipe), recipe) for clip in records if _fits_row(clip, recipe)]
     kept = [clip for clip in _judged_again(usable, recipe) if clip.media or clip.dropped_by]
     yield from (dataclasses.replace(clip, vanished=True) for clip in kept)
     segments = records[0].segments if kept else 0

@@ -6,9 +6,12 @@ All videos that are still there are decoded again, since MEDIA_REVISION has rise
 import dataclasses
 from collections.abc import Iterator
 from fractions import Fraction
+from functools import cached_property
 
+from clipshard.plan.blobs import load_all
 from clipshard.plan.clip import Clip, Part
 from clipshard.plan.recipe import Recipe
+from clipshard.records.formats.packed import scaled
 from clipshard.settings import MEDIA_REVISION, Settings
 
 _CLIP_FEATURES = {"frame_format": "none", "sample_offset": Fraction(1, 2), "interpolation": "bicubic", "size": None}
@@ -38,3 +41,38 @@ def with_released_parts(clip: Clip, recipe: Recipe) -> Clip:
             parts.append(dataclasses.replace(part, fingerprint=each.fingerprint(clip)))
     from_source = tuple(name for name in clip.from_source if name not in scores)
     return dataclasses.replace(clip, parts=tuple(parts), released_scores=tuple(scores.items()), from_source=from_source)
+
+
+def at_packed_size(clip: Clip, recipe: Recipe) -> Clip:
+    """Return a gone video's clip with frames of `size`. Format 2's release packed whatever a transform returned."""
+    settings, facts = recipe.settings, clip.facts
+    if not (settings.layout == "packed" and clip.media and facts.frames):
+        return clip
+    if settings.size is None or settings.size == (facts.height, facts.width):
+        return clip
+    stale = {each.name for each in recipe.features if each.feature.reads_frames}
+    return dataclasses.replace(
+        clip,
+        facts=dataclasses.replace(facts, height=settings.size[0], width=settings.size[1]),
+        media=_ScaledMedia(clip, settings.size),
+        parts=tuple(part for part in clip.parts if part.name not in stale),
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class _ScaledMedia:
+    clip: Clip
+    size: tuple[int, int]
+
+    @cached_property
+    def length(self) -> int:
+        return len(self.load())
+
+    def load(self) -> bytes:
+        clip, format = self.clip, self.clip.format
+        assert clip.media
+        stored = format.read_lazily(load_all([clip.media])[0], clip.facts, f"The clip {clip.id!r}")
+        writer = format.frames.writer(self.size, clip.facts.timestamps, clip.facts.frame_rate)
+        for frame in stored.frames():
+            writer.append(format.frames.encode(scaled(frame, self.size)))
+        return format.media(writer, stored.sound(), clip.facts.sample_rate)

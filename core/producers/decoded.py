@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
-import cv2
 import numpy as np
 
 from clipshard import heartbeat
@@ -24,6 +23,7 @@ from clipshard.producers.base import Order, Product, Products
 from clipshard.producers.transforming import transformed
 from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.formats.base import FrameWriter, Image
+from clipshard.records.formats.packed import scaled
 from clipshard.records.unstored import Unstored
 from clipshard.rows import MICROSECONDS
 from clipshard.settings import Settings
@@ -116,8 +116,8 @@ def _transformed(media: Media[Any], span: Span, facts: ClipFacts, order: Order) 
         facts = replace(facts, transform_inputs=transform_inputs(row, clip_id, facts.start_us, facts.end_us))
     if (images := transformed(settings.frame_transform, frames, span, clip)) is None:
         return None, facts
-    if settings.layout == "packed" and settings.size:  # Its records have no sizes, so its readers assume this one.
-        images = np.stack([cv2.resize(image, settings.size[::-1], interpolation=cv2.INTER_LINEAR) for image in images])
+    if settings.layout == "packed" and settings.size:
+        images = np.stack([scaled(image, settings.size) for image in images])
     return images, replace(facts, height=images.shape[1], width=images.shape[2])
 
 

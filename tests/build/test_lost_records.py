@@ -41,6 +41,18 @@ def test_videos_that_changed_into_something_that_fails_keep_all_their_segments(p
     assert "6 records kept" in caplog.text
 
 
+def inverse_length(item):
+    return 1 / (len(item["frames"]) - 2)
+
+
+def test_a_video_that_changed_into_one_on_which_a_feature_fails_keeps_its_record(project):
+    project.settings |= {"features": [{"kind": "python", "function": inverse_length}]}
+    project.build(project.rows(2))
+    before = shard_bytes(project.out)
+    make_video(project.folder / "v0.mp4", seconds=1)
+    assert (project.build()["last_run"]["vanished"], shard_bytes(project.out)) == (1, before)
+
+
 def test_a_row_that_turns_bad_does_not_take_an_irreplaceable_record_along(project):
     project.build(rows := project.rows(4))
     (project.folder / "v0.mp4").unlink()

@@ -38,6 +38,24 @@ def test_the_rows_of_one_video_count_one_by_one_and_may_have_their_times_edited(
     assert project.build(windows([1, 3, 5, 7]))["num_examples"] == 4
 
 
+def test_a_list_that_is_cut_off_inside_a_line_is_refused_wherever_that_is(project):
+    lines = ["video_path,start,end,label", *(f"v0.mp4,0.{n},0.{n + 1}5,a" for n in range(8))]
+    (listed := project.folder / "train.csv").write_text("\n".join(lines))
+    project.build()
+    for length in range(1, len(lines[2])):
+        listed.write_text("\n".join([*lines[:2], lines[2][:length]]))
+        refused(project)
+
+
+def test_rows_may_be_joined_and_equal_ids_do_not_make_other_clips_the_same_list(project):
+    def numbered(rows):
+        return [row | {"id": number} for number, row in enumerate(rows)]
+
+    project.build(numbered(windows([0, 2, 4, 6])))
+    refused(project, numbered(windows([10, 12, 14, 16])))
+    assert project.build(windows([0], length=1))["num_examples"] == 1
+
+
 def test_rows_that_repeat_a_clip_may_be_merged_and_may_not_be_cut_off(project):
     rows = [{"video_path": "v0.mp4", "caption": word} for word in "abcd"]
     project.build(rows)

@@ -124,6 +124,7 @@ def test_the_feature_gives_the_scores_that_it_declares(has_frames, has_sound):
         times_us=[number * 33_333 for number in range(len(frames))],
         frames=lambda steps=None: iter(frames if steps is None else [frames[step] for step in steps]),
         sound=lambda: sound,
+        run=None,
     )
     feature = Quality(name="quality")
     assert tuple(value.name for value in feature.compute(clip)) == feature.field_names(has_frames, has_sound)

@@ -61,7 +61,7 @@ def test_a_feature_may_not_hide_a_column():
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(base, "find_spec", lambda name: None)
-    with pytest.raises(UsageError, match=r"pip install 'clipshard\[models\]'"):
+    with pytest.raises(UsageError, match=r"pip install '\.\[models\]'"):
         recipe("image_embedding:facebook/dinov2-small")
 
 

@@ -16,6 +16,8 @@ import dataclasses, enum, functools, logging, os, re, threading
 import numpy as np
 import helpers
 from helpers import imported
+from random import seed
+from numpy.random import rand
 
 CONSTANT, UNUSED = {constant}, {unused}
 TABLE = {{"names": {{"cat", "dog", "eel", "fox"}}, "weights": np.full(3, {array})}}
@@ -49,6 +51,12 @@ class Model:
     def bias(self):
         return {method}
 
+    @scaled
+    def apply(self):
+        return self.gain
+
+bound, wrapped = Model({bound}).apply, functools.update_wrapper(functools.partial(adder, {wrapped}), adder)
+os.environ["MINE"] = "{variable}"
 model, add, fixed = Model({state}), adder({closure}), functools.partial(max, {partial})
 
 def unrelated():
@@ -58,14 +66,14 @@ def unrelated():
 def score(item, margin={default}):  # {comment}
     from late import LATE
     with LOCK:
-        LOG.debug(os.environ.get("HOME"))
+        LOG.debug(os.environ.get("MINE"), bound(), wrapped(), seed(0), rand())
     inner = [helpers.attribute() + CONSTANT for _ in TABLE]
     return imported(), cached(), vectorized(1), add(1), fixed(1), model.bias, Mode.FAST, PATTERN, LATE, inner
 """
 HELPERS = "def imported(): return {imported}\ndef attribute(): return DEEP\nDEEP = {attribute}\nSPARE = {spare}\n"
 REACHED = [
     *("constant", "array", "pattern", "decorator", "cached", "vectorized", "member", "method", "state", "closure"),
-    *("partial", "default", "imported", "attribute", "late"),
+    *("partial", "default", "imported", "attribute", "late", "bound", "wrapped", "variable"),
 ]
 NOT_REACHED = ["unused", "unrelated", "comment", "spare"]
 
@@ -95,6 +103,25 @@ def test_each_edit_of_what_a_function_reaches_shows_and_no_other_does(folder):
         write(folder, edited)
         found[edited] = fingerprint("mine:score")
     assert [edited for edited, each in found.items() if each == found[()]] == [(), tuple(NOT_REACHED)]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "import cv2\nEVEN = cv2.createCLAHE(clipLimit={})\ndef score(item): return EVEN.apply(item)",
+        "import cv2\nEVEN = cv2.createCLAHE()\nEVEN.setClipLimit({})\ndef score(item): return EVEN.apply(item)",
+        "import cv2\nfrom helpers import LIMIT\nEVEN = cv2.createCLAHE(LIMIT)\ndef score(item): return EVEN",
+        "import sys\ndef helper(): return {}\ndef score(item): return getattr(sys.modules[__name__], item)()",
+    ],
+)
+def test_an_edit_shows_where_the_value_that_it_changes_is_hidden(folder, monkeypatch, source):
+    found = []
+    for limit in (2, 40):
+        (folder / "helpers.py").write_text(f"LIMIT = {limit}")
+        (folder / "mine.py").write_text(source.format(limit))
+        found.append(fingerprint("mine:score"))
+    monkeypatch.syspath_prepend(folder)
+    assert found[0] != found[1] == fingerprint(importlib.import_module("mine").score)
 
 
 def test_a_function_that_is_passed_runs_as_it_is_in_memory_and_one_that_is_named_as_it_is_on_disk(folder, monkeypatch):
@@ -153,6 +180,20 @@ def test_a_function_that_cannot_travel_is_refused_with_the_cause():
         fingerprint(lambda item: lock.locked())
 
 
+def passing_on(function):
+    return functools.wraps(function)(lambda *arguments, **options: function(*arguments, **options))
+
+
+def with_margin(function):
+    return functools.wraps(function)(lambda frames: function(frames, 4))
+
+
+class Cropper:
+    @passing_on
+    def crop(self, frames):
+        return frames
+
+
 @pytest.mark.parametrize(
     ("function", "takes_clip"),
     [
@@ -160,6 +201,9 @@ def test_a_function_that_cannot_travel_is_refused_with_the_cause():
         (lambda frames, clip=None: 0, True),
         (lambda frames, margin=4: 0, False),
         (functools.partial(lambda frames, rows: 0, rows=8), False),
+        (passing_on(with_margin(lambda frames, margin: 0)), False),
+        (functools.partial(passing_on(lambda frames, clip, rows: 0), rows=8), True),
+        (Cropper().crop, False),
     ],
 )
 def test_only_a_second_parameter_that_is_left_open_gets_the_clip(function, takes_clip):

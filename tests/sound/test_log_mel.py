@@ -9,12 +9,11 @@ import pytest
 import tensorflow as tf
 
 from clipshard.errors import UsageError
-from clipshard.features.base import ClipView
 from clipshard.features.log_mel import STYLES, LogMel, log_mel
 from clipshard.records.codecs import CODECS
-from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.protos import SequenceExample, parse_example
+from support.features import view_of
 from support.videos import chirp
 
 NOISE = np.random.default_rng(0).normal(0.05, 0.1, 30011).astype(np.float32)
@@ -50,9 +49,7 @@ def mbt(sound):
 
 
 def computed(sound, rate, style):
-    facts = ClipFacts(0, round(len(sound) / rate * 1e6), sample_rate=rate, num_samples=len(sound))
-    clip = ClipView(id="a", row=None, facts=facts, times_us=[], frames=lambda: iter(()), sound=lambda: sound)
-    (value,) = LogMel(name="mel", style=style).compute(clip)
+    (value,) = LogMel(name="mel", style=style).compute(view_of(sound=sound, rate=rate))
     return value
 
 

@@ -33,6 +33,13 @@ class PackedFrames(FrameFormat):
         return len(_frames(record, facts))
 
 
+def scaled(picture: Image, size: tuple[int, int]) -> Image:
+    """Bring what a transform has made to `size`. The records have no sizes, so their readers assume that one."""
+    import cv2
+
+    return np.asarray(cv2.resize(picture, size[::-1], interpolation=cv2.INTER_LINEAR), np.uint8)
+
+
 def _frames(record: Parsed, facts: ClipFacts) -> Image:
     blob = record.context[keys.IMAGE].bytes_list.value[0]
     return np.frombuffer(blob, np.uint8).reshape(-1, facts.height, facts.width, 3)
