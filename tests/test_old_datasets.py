@@ -95,12 +95,13 @@ def test_a_rebuild_keeps_format_2s_features_of_gone_videos_until_their_function_
 
 def test_a_rebuild_scales_the_packed_frames_that_format_2s_release_left_at_a_transforms_size(tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(PACKED, tmp_path / "copy"))
-    Path("gone.mp4").touch()
+    Path("v0.mp4").touch()  # Under this new root it passes for another video, which the rate must allow.
     (before,) = clipshard.Dataset("out", "train")
-    runs = [build("train.csv", "out", ["packed", "config.yaml"])["last_run"] for _ in range(2)]
+    runs = [build("train.csv", "out", ["packed", "config.yaml"], max_removed_rate=1)["last_run"] for _ in range(2)]
     (after,) = clipshard.Dataset("out", "train")
     assert (before["frames"].shape, after["frames"].shape) == ((2, 16, 32, 3), (2, 32, 32, 3))
     assert np.array_equal(after["frames"], [cv2.resize(frame, (32, 32)) for frame in before["frames"]])
     assert np.array_equal(after["audio"], before["audio"])
-    assert (after["python"], runs[1]["computed"]) == (pytest.approx(2 * after["frames"].mean()), 0)
+    assert after["python"] == pytest.approx(2 * after["frames"].mean())
+    assert [each["computed"]["python"] for each in runs] == [1, 0]
     assert run("verify", "out", "--deep").returncode == 0
