@@ -4,7 +4,7 @@ import dataclasses
 import os
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -52,17 +52,15 @@ class Extractor:
 
     def _or_fallback(self, outcomes: list[Outcome], left: RowRequest | None) -> Iterator[Outcome]:
         """Yield a row's outcomes, or its published records if it has failed and they can't be made again."""
-        version = left.fallback[0].source_version if left else None
-        if left:  # A changed video may fail only in a feature, and no later step has the records to fall back on.
-            outcomes = [
-                add_features(each, self.workspace, self.pool)
-                if isinstance(each, Clip) and each.source_version != version and not each.dropped_by
-                else each
-                for each in outcomes
-            ]
+        if left is None:
+            yield from outcomes
+            return
+        version = left.fallback[0].source_version
+        # A changed video may fail only in a feature, and no later step has the records to fall back on.
+        outcomes = self._with_features(outcomes, lambda clip: clip.source_version != version and not clip.dropped_by)
         failures = [each for each in outcomes if isinstance(each, Failure)]
         cause = next((f for f in failures if f.source_version != version or f.reason in _MAY_PASS), None)
-        if left is None or cause is None:
+        if cause is None:
             yield from outcomes
             return
         for outcome in outcomes:
@@ -83,7 +81,7 @@ class Extractor:
                 planned = list(into_batches(dataclasses.replace(video, location=location), self.workspace, self.pool))
                 batches = [each for each in planned if isinstance(each, Batch)]
                 with ThreadPoolExecutor(decoder_count(settings)) as threads:
-                    decoded = [outcome for found in threads.map(self._with_features, batches) for outcome in found]
+                    decoded = [outcome for found in threads.map(self._finished_batch, batches) for outcome in found]
         except VideoError as error:
             return [failure for left in video.rows for failure in left.failures(error, video.version)]
         return [*(each for each in planned if not isinstance(each, Batch)), *decoded]
@@ -94,11 +92,14 @@ class Extractor:
             outcomes += [self._find(r, each.version) for r in each.requests] if isinstance(each, Batch) else [each]
         return None if None in outcomes else list(filter(None, outcomes))
 
-    def _with_features(self, batch: Batch) -> list[Outcome]:
+    def _finished_batch(self, batch: Batch) -> list[Outcome]:
         """Uncompressed frames must not wait on the disk until all of a long video is decoded."""
+        return self._with_features(self._batch(batch), lambda clip: clip.unstored is not None)
+
+    def _with_features(self, outcomes: list[Outcome], is_due: Callable[[Clip], bool]) -> list[Outcome]:
         return [
-            add_features(each, self.workspace, self.pool) if isinstance(each, Clip) and each.unstored else each
-            for each in self._batch(batch)
+            add_features(each, self.workspace, self.pool) if isinstance(each, Clip) and is_due(each) else each
+            for each in outcomes
         ]
 
     def _batch(self, batch: Batch) -> list[Outcome]:

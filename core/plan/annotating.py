@@ -71,10 +71,8 @@ def clips_of(row: Row, published: Sequence[Published], recipe: Recipe) -> list[C
 def _can_be_annotated(record: Published, row: Row) -> bool:
     """Boxes in pixels need the source's full size. Segments and boxes need the frames' times and the picture's turn,
     which the first release did not note."""
-    facts, gains_pixel_boxes = (
-        record.entry.facts,
-        row.boxes and row.boxes[0].in_pixels and not record.earlier.had_pixel_boxes,
-    )
+    facts = record.entry.facts
+    gains_pixel_boxes = row.boxes and row.boxes[0].in_pixels and not record.earlier.had_pixel_boxes
     if gains_pixel_boxes and may_be_reduced(record.entry.source_version):
         return False
     return not (row.segments or row.boxes) or not facts.frames or bool(facts.frame_times)

@@ -10,8 +10,7 @@ from clipshard.dataset.failures import Failure
 from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import Reason, VideoError
 from clipshard.plan.clip import Clip
-from clipshard.plan.ending import CheckEnd
-from clipshard.plan.probe import FindEnd, Times, run_whole, shots_of
+from clipshard.plan.probe import CheckEnd, FindEnd, Times, run_whole, shots_of
 from clipshard.plan.requests import Batch, ClipRequest, RowRequest, VideoRequest
 from clipshard.plan.rules import NO_SHOT, SLIVER_US, TOO_SHORT
 from clipshard.plan.trimmed import check_trimmed, end_to_check

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 from clipshard.dataset.description import Description
-from clipshard.features.base import Feature
 from clipshard.features.choose import make_feature
-from clipshard.plan.recipe import Recipe, decodes_frames
+from clipshard.plan.recipe import Recipe, decodes_frames, reads_unstored
 from clipshard.records.fields import Field
 from clipshard.settings.manifest import EMBEDDED
 
@@ -26,15 +25,8 @@ class Earlier:
         features = [make_feature(entry) for entry in before.get("features", ())]
         if "quality" in parts - {feature.name for feature in features}:  # `keep` added it.
             features.append(make_feature({"kind": "quality"}))
-
         had_frames = decodes_frames(before, format, features)
-
-        def needed_source(feature: Feature) -> bool:
-            lacks_frames = had_frames and not format.stores_frames
-            lacks_sound = before["decode_audio"] and not format.stores_sound
-            return bool((feature.reads_frames and lacks_frames) or (feature.reads_sound and lacks_sound))
-
-        names = {feature.name for feature in features if needed_source(feature)}
+        names = {each.name for each in features if reads_unstored(each, format, had_frames, before["decode_audio"])}
         was_embedded = before.get("subtitles") == EMBEDDED
         if was_embedded and now.subtitles != EMBEDDED:
             names.add("subtitles")

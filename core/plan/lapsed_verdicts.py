@@ -31,7 +31,7 @@ log = logging.getLogger("clipshard")
 def with_lapsed_verdicts(recipe: Recipe, rows: Iterable[Row]) -> Recipe:
     """Return the recipe with rules that know which lines of the list of duplicates don't apply to these rows."""
     paths = recipe.rules.duplicates_of
-    members = read_members(paths.duplicates) if paths and storage.exists(paths.duplicates) else []
+    members = read_members(paths.duplicates) if paths else []
     if not (paths and any(member.split == paths.split and not member.keep for member in members)):
         return recipe
     splits, unknown = _open_splits(paths)

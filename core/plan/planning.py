@@ -14,7 +14,6 @@ Planning is not what keeps a record from being lost. That is `publish/accounting
 
 import dataclasses
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -31,7 +30,7 @@ from clipshard.plan.clip import Clip
 from clipshard.plan.cutting import into_batches
 from clipshard.plan.feature_plan import current_parts
 from clipshard.plan.locate import find
-from clipshard.plan.probe import FindEnd, Times, run_whole
+from clipshard.plan.probe import Times, known_end, run_whole
 from clipshard.plan.recipe import Recipe
 from clipshard.plan.requests import Batch, RowRequest, VideoRequest
 from clipshard.plan.reuse import Published
@@ -90,13 +89,7 @@ def plan_video(video: ListedVideo, workspace: Workspace, pool: Pool) -> Iterator
             absence = error
     requests = []
     subtitles = VideoSubtitles(location, version, settings, partial(run_whole, pool))
-
-    @cache
-    def video_end() -> int | None:
-        with suppress(VideoError):
-            return None if is_link(location) else int(*run_whole(pool, FindEnd(location, recipe.decodes_frames)))
-        return None
-
+    video_end = cache(partial(known_end, location, recipe.decodes_frames, pool))
     for listed in video.rows:
         found = annotated(listed, video.records_of(listed), subtitles, version, recipe)
         row, records = found.row, found.records

@@ -1,4 +1,4 @@
-"""Asks a decoder process where a video ends, and where its shots are."""
+"""Asks a decoder process where and how a video ends, and where its shots are."""
 
 import json
 from collections.abc import Iterator
@@ -11,6 +11,7 @@ import xxhash
 from clipshard import storage
 from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import Reason, VideoError
+from clipshard.links.address import is_link
 from clipshard.plan.workspace import Workspace
 from clipshard.rows import MICROSECONDS
 from clipshard.settings import MEDIA_REVISION, Settings
@@ -33,6 +34,18 @@ class FindEnd:
         yield round(producer.find_end(self.location, settings) * MICROSECONDS)
 
 
+@dataclass(frozen=True)
+class CheckEnd:
+    """A decoder process's task, which yields whether the source is cut short, or damaged up to its end."""
+
+    location: str
+
+    def run(self, settings: Settings) -> Iterator[bool]:
+        from clipshard.producers import ends_badly
+
+        yield ends_badly(self.location, settings)
+
+
 def run_whole(pool: Pool, task: object) -> Iterator[Any]:
     """Yield a task's results. A process that dies once may have been killed from outside, so it gets a second try."""
     try:
@@ -42,6 +55,14 @@ def run_whole(pool: Pool, task: object) -> Iterator[Any]:
             raise
         results = list(pool.run(task))
     yield from results
+
+
+def known_end(location: str, decodes_frames: bool, pool: Pool) -> int | None:
+    """Return where a file ends. A link is not opened, and decoding tells what is wrong with a file that fails."""
+    if not is_link(location):
+        with suppress(VideoError):
+            return int(*run_whole(pool, FindEnd(location, decodes_frames)))
+    return None
 
 
 def shots_of(location: str, identity: tuple[str, str], end_us: int, workspace: Workspace, pool: Pool) -> list[Times]:

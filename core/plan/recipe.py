@@ -77,10 +77,14 @@ class Recipe:
 
     def needs_source(self, planned: PlannedFeature) -> bool:
         """Tell whether a feature reads frames or sound that records leave out, so that it takes a decoding."""
-        feature = planned.feature
-        return (feature.reads_frames and self.decodes_frames and not self.format.stores_frames) or (
-            feature.reads_sound and self.settings.decode_audio and not self.format.stores_sound
-        )
+        return reads_unstored(planned.feature, self.format, self.decodes_frames, self.settings.decode_audio)
+
+
+def reads_unstored(feature: Feature, format: RecordFormat, has_frames: bool, has_sound: bool) -> bool:
+    """`has_frames` and `has_sound` say what the build decodes."""
+    return (feature.reads_frames and has_frames and not format.stores_frames) or (
+        feature.reads_sound and has_sound and not format.stores_sound
+    )
 
 
 def decodes_frames(settings: Mapping[str, Any], format: RecordFormat, features: Sequence[Feature]) -> bool:

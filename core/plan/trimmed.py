@@ -1,22 +1,16 @@
 """Holds a file that is said to be trimmed against its row, whose labels would else go to a whole upload."""
 
-from contextlib import suppress
-
 from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import Reason, VideoError
-from clipshard.links.address import is_link
-from clipshard.plan.probe import FindEnd, run_whole
+from clipshard.plan.probe import known_end
 from clipshard.plan.requests import VideoRequest
 from clipshard.rows import MICROSECONDS, Row
 
 
 def end_to_check(video: VideoRequest, decodes_frames: bool, pool: Pool) -> int | None:
-    """Return where a file ends, if a row says how long it should be. Nothing is decoded, and no link is opened."""
-    if not is_link(video.location) and any(_listed_length(left.row) for left in video.rows):
-        with suppress(VideoError):  # Decoding tells what is wrong with the file.
-            (end,) = run_whole(pool, FindEnd(video.location, decodes_frames))
-            return int(end)
-    return None
+    """Return where a file ends, if a row says how long it should be."""
+    has_length = any(_listed_length(left.row) for left in video.rows)
+    return known_end(video.location, decodes_frames, pool) if has_length else None
 
 
 def is_far_longer(row: Row, file_end_us: int | None) -> bool:

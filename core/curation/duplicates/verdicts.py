@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 import xxhash
 
-from clipshard import storage
 from clipshard.curation.duplicates_file import DUPLICATE, Member, id_key, read_members
 from clipshard.dataset.entries import Entry, to_entries
 from clipshard.dataset.index import read_loose
@@ -102,7 +101,7 @@ class Unkept:
     """The clips of one split that the list does not keep."""
 
     def __init__(self, paths: SplitPaths, lapsed: Collection[str] = ()) -> None:
-        members = read_members(paths.duplicates) if storage.exists(paths.duplicates) else []
+        members = read_members(paths.duplicates)
         self._keys = _Keys(paths, {member.key for member in members if not member.keep}.difference(lapsed))
 
     def has(self, clip_id: str, stretch: Stretch) -> bool:
