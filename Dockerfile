@@ -14,7 +14,7 @@ ARG EXTRAS=gcp,aws
 WORKDIR /src
 COPY constraints.txt pyproject.toml setup.py README.md ./
 COPY configs configs
-COPY core core
+COPY clipshard clipshard
 COPY pipeline pipeline
 COPY transforms transforms
 # The environment keeps its own pip, which Beam's boot program runs.

@@ -7,28 +7,19 @@ INSTALL := UV_NATIVE_TLS=1 $(BIN)/uv pip install --quiet --python $(BIN)/python 
 SOURCES := setup.py pyproject.toml constraints.txt
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test lint tree bench bench-scale bench-install constraints
+.PHONY: demo test lint bench bench-scale bench-install constraints
 
-demo: .venv/.base tree
+demo: .venv/.base
 	clipshard demo
 
-test: .venv/.dev tree
+test: .venv/.dev
 	pytest --numprocesses 2 --dist loadfile
 
-lint: .venv/.dev tree
+lint: .venv/.dev
 	ruff check .
 	ruff format --check .
 	mypy
 	lint-imports --no-cache
-
-# Editors and type checkers can't follow setup.py's mapping of folders. So .tree/clipshard/ has the package's real
-# shape, as links into the checkout, and is put on the environment's path. Each decoder process starts
-# sooner for finding the source compiled.
-tree: | .venv/bin/uv
-	@rm -rf .tree && mkdir -p .tree/clipshard
-	@cd .tree/clipshard && ln -s ../../core/* ../../pipeline ../../transforms ../../configs .
-	@echo $(CURDIR)/.tree > $$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_path("purelib"))')/clipshard-tree.pth
-	@$(BIN)/python -m compileall -q core pipeline transforms
 
 # FOOTAGE is a folder of videos, or some files. ARGS goes to the program: ARGS="--rows 12 --rounds 3".
 bench: bench-install .venv-112634b/.installed

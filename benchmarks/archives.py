@@ -8,7 +8,7 @@ import time
 import zipfile
 from pathlib import Path
 
-from clipshard.plan.locate import find
+from clipshard.manifest.locate import find
 from clipshard.settings.config import resolve
 
 CONTENT = bytes(2000)

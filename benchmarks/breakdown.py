@@ -7,8 +7,8 @@ from pathlib import Path
 
 from footage import DISTINCT, Footage
 
-from clipshard.extract.tasks import StageClips
 from clipshard.settings.config import resolve
+from clipshard.steps.extract.tasks import StageClips
 
 PARTS = {
     "codecs": ("'decode' of 'av.codec",),

@@ -23,10 +23,10 @@ def run_step(step: str, manifest: Path) -> None:
     """
     began = time.perf_counter()
 
-    from clipshard.extract.staging import stage_clip
     from clipshard.pipeline import cli
-    from clipshard.plan.clip import Clip
     from clipshard.records.facts import ClipFacts
+    from clipshard.steps.extract.staging import stage_clip
+    from clipshard.steps.plan.clip import Clip
     from clipshard.transforms.extract_clips import _Decode
 
     def report(what: str) -> None:

@@ -147,12 +147,12 @@ def ten_of(count: int) -> list[int]:
 
 def frames_decoded(video: Path, starts: list[int]) -> int:
     """Count the frames that come out of the codec for clips of 3 s, in the batches that a build makes of them."""
-    from clipshard.extract.tasks import StageClips
     from clipshard.media.decoding.planned import PlannedPass
-    from clipshard.plan.cutting import neighbours
-    from clipshard.plan.requests import ClipRequest
-    from clipshard.rows import Row
+    from clipshard.records.rows import Row
     from clipshard.settings import Settings
+    from clipshard.steps.extract.tasks import StageClips
+    from clipshard.steps.plan.cutting import neighbours
+    from clipshard.steps.plan.requests import ClipRequest
 
     seen, feed = [], PlannedPass._feed
     PlannedPass._feed = lambda *arguments: (seen.append(1) or frame for frame in feed(*arguments))

@@ -6,8 +6,8 @@ from typing import Any
 from apache_beam.options import pipeline_options as groups
 
 from clipshard.errors import UsageError
-from clipshard.plan.recipe import Recipe
 from clipshard.settings.accelerator import Accelerator
+from clipshard.steps.plan.recipe import Recipe
 
 _LEAST_DISK_GB = 50
 _COMES_WITH_GPUS = re.compile(r"[ag]\d[a-z]?-.*")

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from clipshard.plan.job import Job
+from clipshard.steps.plan.job import Job
 from clipshard.transforms import AddFeatures, ExtractClips, ReadManifest, WriteShards
 from clipshard.transforms.group_by_video import GroupByVideo, GroupInMemory
 from clipshard.transforms.keep_clips import KeepClips

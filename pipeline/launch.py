@@ -20,8 +20,8 @@ if TYPE_CHECKING:
     import pandas
 
     from clipshard.dataset.description import Description
-    from clipshard.plan.job import Job
-    from clipshard.plan.watch import Listener
+    from clipshard.steps.plan.job import Job
+    from clipshard.steps.plan.watch import Listener
 
 log = logging.getLogger("clipshard")
 
@@ -82,7 +82,7 @@ class _MetDamage(BuildError):
 
 
 def _launch_once(settings: Settings, beam_options: Any, display: Display) -> "Description | None":
-    from clipshard.decoder_pool.pool import Pool
+    from clipshard.steps.decoder_pool.pool import Pool
 
     run_id = uuid.uuid4().hex
     with ExitStack() as stack:
@@ -96,8 +96,8 @@ def _launch_once(settings: Settings, beam_options: Any, display: Display) -> "De
         from clipshard.pipeline.graph import add_build
         from clipshard.pipeline.runners import Runner
         from clipshard.pipeline.waiting import run_and_wait
-        from clipshard.plan.job import check_job, claimed
-        from clipshard.plan.watch import watching
+        from clipshard.steps.plan.job import check_job, claimed
+        from clipshard.steps.plan.watch import watching
 
         forget_hosts()
         runner = Runner.of(settings.beam, beam_options)

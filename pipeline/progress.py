@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Never
 
 from tqdm import tqdm
 
-from clipshard.plan.watch import Listener, Step
+from clipshard.steps.plan.watch import Listener, Step
 from clipshard.text import counted
 
 if TYPE_CHECKING:
-    from clipshard.plan.job import Job
+    from clipshard.steps.plan.job import Job
 
 _LOG_SECONDS = 15
 _LINE = "{desc}: {n:,.0f} of {total:,} {unit}s, {rate_noinv_fmt}, {remaining} left{postfix}"

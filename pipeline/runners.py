@@ -16,12 +16,12 @@ from apache_beam.utils import subprocess_server
 
 from clipshard import storage
 from clipshard.errors import UsageError
-from clipshard.functions import LARGEST_INLINE
 from clipshard.pipeline.beam_flags import BuildOptions, checked_flags, known_flags
 from clipshard.pipeline.dataflow_gpus import prepare_for_gpus
 from clipshard.pipeline.logs import secret_options
-from clipshard.plan.job import CheckedJob
 from clipshard.settings.config import nearest
+from clipshard.settings.functions import LARGEST_INLINE
+from clipshard.steps.plan.job import CheckedJob
 from clipshard.text import byte_size
 from clipshard.transforms.storage_fn import configure_storage, storage_options
 

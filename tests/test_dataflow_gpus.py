@@ -7,9 +7,9 @@ import pytest
 from clipshard import UsageError
 from clipshard.pipeline.dataflow_gpus import prepare_for_gpus
 from clipshard.pipeline.runners import Runner
-from clipshard.plan.recipe import Recipe
 from clipshard.settings.accelerator import Accelerator
 from clipshard.settings.config import resolve
+from clipshard.steps.plan.recipe import Recipe
 
 IMAGE = "--sdk_container_image=registry.example/clipshard:1"
 

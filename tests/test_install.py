@@ -16,7 +16,7 @@ from packaging.version import Version
 from support.datasets import description
 
 ROOT = Path(__file__).parents[1]
-FOLDERS = {"core": "", "transforms": "transforms/", "pipeline": "pipeline/", "configs": "configs/"}
+FOLDERS = {"clipshard": "", "transforms": "transforms/", "pipeline": "pipeline/", "configs": "configs/"}
 PIP = [sys.executable, "-m", "pip", "--quiet", "--disable-pip-version-check"]
 OFFLINE = ["--no-deps", "--no-index", "--no-build-isolation"]
 
@@ -26,7 +26,7 @@ def repository(tmp_path):
     """A git repository of the source as it stands."""
     folder = tmp_path / "repository"
     for name in FOLDERS:
-        shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__", ".*"))
+        shutil.copytree(ROOT / name, folder / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__", ".*"))
     for name in ("setup.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, folder)
     for words in (["init"], ["add", "."], ["-c", "user.name=test", "-c", "user.email=test@localhost", "commit", "-m."]):
@@ -71,7 +71,7 @@ def test_the_demo_runs_from_a_git_install_beside_the_users_own_modules_and_witho
     wheel = wheel_from(f"git+file://{repository}", tmp_path)
     subprocess.run([python, *PIP[1:], "install", *OFFLINE, "--ignore-installed", wheel], check=True)
     work.mkdir()
-    for name in ("transforms", "pipeline", "core", "configs", "av"):
+    for name in ("transforms", "pipeline", "steps", "configs", "av"):
         (work / f"{name}.py").write_text("raise SystemExit('the wrong module')")
     done = subprocess.run([home / "bin/clipshard", "demo"], cwd=work, env={"PATH": ""}, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

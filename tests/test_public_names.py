@@ -6,11 +6,11 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 ERRORS = ["BuildError", "ClipshardError", "DatasetError", "StorageError", "UsageError", "VideoError"]
 PUBLIC = {
-    "core/__init__.py": {*ERRORS, "Dataset", "index", "load_video"},
-    "core/readers/__init__.py": {"audioset", "pytorch", "tf_data"},
-    "core/readers/audioset.py": {"load_windows"},
-    "core/readers/pytorch/__init__.py": {"ClipDataset", "ClipStream", "FramePairDataset", "collate"},
-    "core/readers/tf_data.py": {"load", "load_audioset"},
+    "clipshard/__init__.py": {*ERRORS, "Dataset", "index", "load_video"},
+    "clipshard/readers/__init__.py": {"audioset", "pytorch", "tf_data"},
+    "clipshard/readers/audioset.py": {"load_windows"},
+    "clipshard/readers/pytorch/__init__.py": {"ClipDataset", "ClipStream", "FramePairDataset", "collate"},
+    "clipshard/readers/tf_data.py": {"load", "load_audioset"},
     "pipeline/__init__.py": {"build"},
     "transforms/__init__.py": {
         "AddFeatures",
@@ -26,7 +26,7 @@ PUBLIC = {
 def test_only_deliberate_names_are_public_and_the_manual_has_each():
     found = {
         str(path.relative_to(ROOT)): set(ast.literal_eval(node.value))
-        for folder in ("core", "pipeline", "transforms")
+        for folder in ("clipshard", "pipeline", "transforms")
         for path in (ROOT / folder).rglob("*.py")
         for node in ast.parse(path.read_text()).body
         if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__"

@@ -19,16 +19,16 @@ from apache_beam.runners.portability.stager import Stager
 from apache_beam.testing.util import assert_that, equal_to
 
 from clipshard import UsageError, storage
-from clipshard.decoder_pool import cores
-from clipshard.decoder_pool.pool import Pool
 from clipshard.pipeline import build, graph
 from clipshard.pipeline.beam_flags import without_unknown_flags
 from clipshard.pipeline.graph import add_build
 from clipshard.pipeline.runners import Runner
-from clipshard.plan.job import check_job, claimed
-from clipshard.plan.probe import FindEnd
-from clipshard.plan.recipe import Recipe
 from clipshard.settings.config import resolve
+from clipshard.steps.decoder_pool import cores
+from clipshard.steps.decoder_pool.pool import Pool
+from clipshard.steps.plan.job import check_job, claimed
+from clipshard.steps.plan.probe import FindEnd
+from clipshard.steps.plan.recipe import Recipe
 from clipshard.transforms import ReadManifest
 from clipshard.transforms.shard_sink import in_parts
 from clipshard.transforms.storage_fn import StorageFn

@@ -7,12 +7,12 @@ from typing import Any
 import apache_beam as beam
 
 from clipshard.dataset.failures import Failure
-from clipshard.decoder_pool.cores import decoder_count
-from clipshard.extract.deriving import add_features
-from clipshard.extract.feature_shapes import odd_shape, shapes_of, usual_shapes
-from clipshard.plan.clip import Clip
-from clipshard.plan.job import Job
 from clipshard.settings.config import Config
+from clipshard.steps.decoder_pool.cores import decoder_count
+from clipshard.steps.extract.deriving import add_features
+from clipshard.steps.extract.feature_shapes import odd_shape, shapes_of, usual_shapes
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.job import Job
 from clipshard.transforms.arguments import workspace_of
 from clipshard.transforms.clip_fn import CLIPS, FAILURES, ClipFn
 from clipshard.transforms.extract_clips import Outcomes

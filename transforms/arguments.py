@@ -5,14 +5,14 @@ import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from clipshard.plan.job import Job
-from clipshard.plan.workspace import Workspace
 from clipshard.settings import SPECS, Settings
 from clipshard.settings.config import Config, resolve
 from clipshard.settings.field import specs
 from clipshard.settings.links import LinkSettings
 from clipshard.settings.manifest import ManifestSettings
 from clipshard.settings.run import RunSettings
+from clipshard.steps.plan.job import Job
+from clipshard.steps.plan.workspace import Workspace
 
 log = logging.getLogger("clipshard")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import apache_beam as beam
 
-from clipshard.plan.clip import Clip
+from clipshard.steps.plan.clip import Clip
 from clipshard.transforms.storage_fn import StorageFn
 
 

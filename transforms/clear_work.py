@@ -6,8 +6,8 @@ from typing import Any
 import apache_beam as beam
 
 from clipshard import storage
-from clipshard.plan.job import Job
-from clipshard.publish import clearing
+from clipshard.steps.plan.job import Job
+from clipshard.steps.publish import clearing
 from clipshard.transforms.storage_fn import JobFn
 from clipshard.transforms.threaded_fn import ThreadedFn
 

@@ -8,11 +8,11 @@ from typing import Any
 from apache_beam.metrics import Metrics
 
 from clipshard.dataset.failures import Failure
-from clipshard.decoder_pool.pool import Pool
-from clipshard.plan.clip import Clip
-from clipshard.plan.job import Job
-from clipshard.plan.workspace import Workspace
-from clipshard.publish.refusal import EarlyStop
+from clipshard.steps.decoder_pool.pool import Pool
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.job import Job
+from clipshard.steps.plan.workspace import Workspace
+from clipshard.steps.publish.refusal import EarlyStop
 from clipshard.transforms.threaded_fn import ThreadedFn
 
 CLIPS, FAILURES, DROPPED = "clips", "failures", "dropped"

@@ -9,19 +9,19 @@ import apache_beam as beam
 
 from clipshard import storage
 from clipshard.dataset.failures import Failure
-from clipshard.decoder_pool.cores import decoder_count
-from clipshard.decoder_pool.pool import Pool
-from clipshard.extract.extraction import Extractor
 from clipshard.links.address import is_link
-from clipshard.plan.clip import Clip
-from clipshard.plan.job import Job
-from clipshard.plan.planning import ListedVideo, Planned, plan_video
-from clipshard.plan.requests import VideoRequest
-from clipshard.plan.watch import Step
-from clipshard.plan.workspace import Workspace
-from clipshard.rows import Row
+from clipshard.records.rows import Row
 from clipshard.settings.config import Config
-from clipshard.threads import REQUESTS
+from clipshard.steps.decoder_pool.cores import decoder_count
+from clipshard.steps.decoder_pool.pool import Pool
+from clipshard.steps.extract.extraction import Extractor
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.job import Job
+from clipshard.steps.plan.planning import ListedVideo, Planned, plan_video
+from clipshard.steps.plan.requests import VideoRequest
+from clipshard.steps.plan.watch import Step
+from clipshard.steps.plan.workspace import Workspace
+from clipshard.storage.threads import REQUESTS
 from clipshard.transforms.arguments import workspace_of
 from clipshard.transforms.clip_fn import CLIPS, DROPPED, FAILURES, ClipFn, counter
 from clipshard.transforms.group_by_video import GroupByVideo

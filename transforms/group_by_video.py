@@ -7,9 +7,9 @@ from typing import Any
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
-from clipshard.plan.job import Job
-from clipshard.plan.planning import listed_videos
-from clipshard.plan.reuse import PublishedSplit
+from clipshard.steps.plan.job import Job
+from clipshard.steps.plan.planning import listed_videos
+from clipshard.steps.plan.reuse import PublishedSplit
 from clipshard.transforms.storage_fn import JobFn
 
 _ByVideo = tuple[str, Any]

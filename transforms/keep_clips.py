@@ -6,7 +6,7 @@ from typing import Any
 
 import apache_beam as beam
 
-from clipshard.plan.clip import Clip
+from clipshard.steps.plan.clip import Clip
 from clipshard.transforms.clip_fn import CLIPS, DROPPED
 from clipshard.transforms.storage_fn import JobFn
 

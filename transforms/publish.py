@@ -7,10 +7,10 @@ from typing import Any
 import apache_beam as beam
 
 from clipshard.dataset.failures import Failure
-from clipshard.plan.clip import Clip
-from clipshard.plan.job import Job
-from clipshard.publish import clearing, publishing
-from clipshard.publish.sharding import NewShard
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.job import Job
+from clipshard.steps.publish import clearing, publishing
+from clipshard.steps.publish.sharding import NewShard
 from clipshard.transforms.clear_work import ClearWork
 from clipshard.transforms.storage_fn import JobFn
 

@@ -10,7 +10,7 @@ from clipshard import storage
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError
 from clipshard.export.clips import clips_of_shard
-from clipshard.plan.clip import Clip
+from clipshard.steps.plan.clip import Clip
 from clipshard.transforms.storage_fn import StorageFn
 
 

@@ -14,12 +14,12 @@ from clipshard.dataset.claim import own_claim
 from clipshard.dataset.labels import number_labels
 from clipshard.errors import BuildError
 from clipshard.manifest import read_manifest
-from clipshard.plan.job import Job
-from clipshard.plan.listing import fixed_labels, label_names, ready_rows
-from clipshard.plan.locate import choose_root
-from clipshard.rows import Row
+from clipshard.manifest.locate import choose_root
+from clipshard.records.rows import Row
 from clipshard.settings import Settings
 from clipshard.settings.config import Config
+from clipshard.steps.plan.job import Job
+from clipshard.steps.plan.listing import fixed_labels, label_names, ready_rows
 from clipshard.transforms.arguments import FOR_READING, settings_of
 from clipshard.transforms.storage_fn import JobFn, StorageFn
 

@@ -8,7 +8,7 @@ import apache_beam as beam
 from apache_beam.options.value_provider import RuntimeValueProvider
 
 from clipshard import storage
-from clipshard.plan.job import Job
+from clipshard.steps.plan.job import Job
 from clipshard.storage.cloud import OPTION_NAMES
 
 _known: "WeakKeyDictionary[Any, dict[str, Any]]" = WeakKeyDictionary()

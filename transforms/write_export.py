@@ -11,9 +11,9 @@ from apache_beam.io.filesystems import FileSystems
 from clipshard import storage
 from clipshard.dataset.entries import Entry
 from clipshard.export.job import Export
-from clipshard.plan.blobs import PublishedBlob
-from clipshard.plan.clip import Clip
-from clipshard.plan.watch import ProgressLog, Step
+from clipshard.steps.plan.blobs import PublishedBlob
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.watch import ProgressLog, Step
 from clipshard.transforms.clip_fn import counter
 from clipshard.transforms.shard_sink import in_parts, uploading
 from clipshard.transforms.storage_fn import StorageFn

@@ -13,14 +13,14 @@ from apache_beam.metrics import Metrics
 from clipshard import storage
 from clipshard.dataset import swap
 from clipshard.dataset.paths import shard_suffix
-from clipshard.decoder_pool.cores import decoder_count
 from clipshard.errors import UsageError
-from clipshard.plan.clip import Clip
-from clipshard.plan.job import Job
-from clipshard.plan.watch import Step
-from clipshard.publish.sharding import NewShard, in_order, shard_of, write_shard
 from clipshard.settings import Settings
 from clipshard.settings.run import MOST_SHARDS
+from clipshard.steps.decoder_pool.cores import decoder_count
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.job import Job
+from clipshard.steps.plan.watch import Step
+from clipshard.steps.publish.sharding import NewShard, in_order, shard_of, write_shard
 from clipshard.transforms.shard_sink import ShardSink
 from clipshard.transforms.threaded_fn import ThreadedFn
 

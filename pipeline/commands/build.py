@@ -8,19 +8,19 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from clipshard.errors import ADVICE
-from clipshard.inspection.wording import duration
 from clipshard.pipeline.launch import choose_settings, launch
 from clipshard.pipeline.logs import set_up_logs
 from clipshard.pipeline.progress import show_progress
 from clipshard.pipeline.summary import summary
+from clipshard.report.inspection.wording import duration
 from clipshard.settings import GROUPS, SPECS, Settings, plain
 from clipshard.settings.config import preset_purpose, presets
 from clipshard.settings.field import Spec, specs, switch
 from clipshard.text import byte_size, counted, printable, some
 
 if TYPE_CHECKING:
-    from clipshard.extract.estimate import Estimate
-    from clipshard.plan.job import Job
+    from clipshard.steps.estimate import Estimate
+    from clipshard.steps.plan.job import Job
 
 TAKES_BEAM_FLAGS = True
 
@@ -97,9 +97,9 @@ def build_and_tell(settings: Settings, beam_flags: list[str]) -> None:
 def _estimate_and_tell(settings: Settings, beam_flags: list[str]) -> int:
     began = time.monotonic()
 
-    from clipshard.extract.estimate import estimate
     from clipshard.pipeline.runners import Runner
-    from clipshard.plan.job import check_job
+    from clipshard.steps.estimate import estimate
+    from clipshard.steps.plan.job import check_job
 
     runner = Runner.of(settings.beam, beam_flags)
     runner.configure_storage()

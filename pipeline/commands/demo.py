@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _show_build() -> int:
-    from clipshard.demo import SCENES, film
+    from clipshard.pipeline.demo_videos import SCENES, film
 
     rows = [("video_path", "start", "end", "label", "caption")]
     for scene in SCENES:
@@ -55,7 +55,7 @@ def _show_build() -> int:
 
 
 def _show_curation() -> int:
-    from clipshard.demo import edited_film, reupload
+    from clipshard.pipeline.demo_videos import edited_film, reupload
 
     videos = {"edited": edited_film, "reupload": reupload}
     _make(_RAW_MANIFEST, partial(_to_csv, [("id", "video_path"), *((name, f"raw/{name}.mp4") for name in videos)]))

@@ -24,10 +24,10 @@ def run(arguments: argparse.Namespace) -> int:
 def search_and_tell(output_path: str, workers: int | None = None) -> None:
     from tqdm import tqdm
 
+    from clipshard.curation.duplicates.list_file import Remark, across_splits
     from clipshard.curation.duplicates.search import search
-    from clipshard.curation.duplicates_file import Remark, across_splits
-    from clipshard.decoder_pool.cores import decoder_count
     from clipshard.settings import Settings
+    from clipshard.steps.decoder_pool.cores import decoder_count
 
     if workers is not None and workers < 1:
         raise UsageError(f"--workers must be 1 or more, and is {workers}.")
@@ -57,7 +57,7 @@ def search_and_tell(output_path: str, workers: int | None = None) -> None:
 
 
 def _splits_to_compare(output_path: str) -> list["Split"]:
-    from clipshard.inspection.splits import open_splits
+    from clipshard.report.inspection.splits import open_splits
 
     splits, faults = open_splits(output_path)
     if faults:  # A list made without one split would let that split's duplicates back in.

@@ -14,7 +14,7 @@ from tqdm import tqdm
 from clipshard import storage
 from clipshard.errors import BuildError, UsageError
 from clipshard.pipeline.logs import set_up_logs
-from clipshard.plan.watch import ProgressLog, Step, watching
+from clipshard.steps.plan.watch import ProgressLog, Step, watching
 from clipshard.text import counted, printable, some
 
 if TYPE_CHECKING:

@@ -48,8 +48,8 @@ def _show(content: Any, lines: Iterable[str], as_json: bool) -> None:
 
 
 def _files(paths: list[str], arguments: argparse.Namespace) -> None:
-    from clipshard.inspection.foreign import files_overview
-    from clipshard.inspection.tables import files_lines
+    from clipshard.report.inspection.foreign import files_overview
+    from clipshard.report.inspection.tables import files_lines
 
     if arguments.id is not None or arguments.split is not None:
         raise UsageError(f"--id and --split need one dataset's folder, and {paths[0]} has no {META}/ in it.")
@@ -59,9 +59,9 @@ def _files(paths: list[str], arguments: argparse.Namespace) -> None:
 
 def _dataset(path: str, arguments: argparse.Namespace) -> int:
     from clipshard.dataset.differences import split_differences
-    from clipshard.inspection.overview import find_record, record_overview, split_overview
-    from clipshard.inspection.splits import open_splits
-    from clipshard.inspection.tables import dataset_lines, record_lines
+    from clipshard.report.inspection.overview import find_record, record_overview, split_overview
+    from clipshard.report.inspection.splits import open_splits
+    from clipshard.report.inspection.tables import dataset_lines, record_lines
 
     splits, faults = open_splits(path, arguments.split)
     if arguments.id is None:
@@ -82,7 +82,7 @@ def _dataset(path: str, arguments: argparse.Namespace) -> int:
     record = record_overview(split, entry)
     lines = list(record_lines(record))
     if arguments.export is not None:
-        from clipshard.inspection.export import export
+        from clipshard.report.inspection.export import export
 
         export(split, entry, os.path.expanduser(arguments.export), arguments.overwrite)
         lines.append(printable(f"Wrote {arguments.export}"))

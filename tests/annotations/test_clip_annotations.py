@@ -6,11 +6,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from clipshard.annotations.clip import notes_of, within
-from clipshard.annotations.fields import BOXES, SEGMENTS, SUBTITLES, declared_fields
+from clipshard.records.annotations.clip import notes_of, within
+from clipshard.records.annotations.fields import BOXES, SEGMENTS, SUBTITLES, declared_fields
 from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.record_format import RecordFormat
-from clipshard.rows import Box, Row, Segment, Subtitle
+from clipshard.records.rows import AnnotatedSpan, Box, Row, Subtitle
 from clipshard.settings.config import resolve
 
 S = 1_000_000
@@ -23,7 +23,9 @@ def row(**annotations):
 
 
 def segment(start, end, label="", number=-1, caption=""):
-    return Segment(start_us=int(start * S), end_us=int(end * S), label=label, label_number=number, caption=caption)
+    return AnnotatedSpan(
+        start_us=int(start * S), end_us=int(end * S), label=label, label_number=number, caption=caption
+    )
 
 
 def box(seconds, left=0.25, right=0.5, **more):

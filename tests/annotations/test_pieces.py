@@ -5,12 +5,12 @@ from collections import Counter
 
 import pytest
 
-from clipshard.annotations.clip import notes_of, within
-from clipshard.annotations.pieces import RowPieces
-from clipshard.annotations.subtitles.cues import BadSubtitles
-from clipshard.annotations.subtitles.files import read_subtitle_text
+from clipshard.manifest.pieces import RowPieces
+from clipshard.manifest.subtitles.cues import BadSubtitles
+from clipshard.manifest.subtitles.files import read_subtitle_text
+from clipshard.records.annotations.clip import notes_of, within
 from clipshard.records.facts import ClipFacts
-from clipshard.rows import Box, Row, Segment, Subtitle
+from clipshard.records.rows import AnnotatedSpan, Box, Row, Subtitle
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -23,7 +23,7 @@ def test_pieces_give_the_clips_and_the_notes_of_the_whole_row(seed):
 
     row = Row(
         *(0, "a", "a", "a"),
-        segments=tuple(Segment(**times(), label=str(n), label_number=n) for n in range(60)),
+        segments=tuple(AnnotatedSpan(**times(), label=str(n), label_number=n) for n in range(60)),
         subtitles=tuple(Subtitle(**times(), text=str(n)) for n in range(60)),
         boxes=tuple(Box(time_us=rng.choice([None, *range(110)]), left=0, top=0, right=1, bottom=1) for _ in range(60)),
     )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clipshard.annotations.subtitles.files import read_subtitle_text
+from clipshard.manifest.subtitles.files import read_subtitle_text
 from support.subtitles import ass, youtube
 
 SRT = "1\n00:00:01,000 --> 00:00:02,500\nOne\nline two\n\n2\n00:00:03,000 --> 00:00:04,000\nIt is\n42\n"

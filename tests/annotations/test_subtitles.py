@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from clipshard.annotations.subtitles.files import read_subtitle_text
-from clipshard.annotations.subtitles.video import VideoSubtitles
+from clipshard.manifest.subtitles.files import read_subtitle_text
+from clipshard.manifest.subtitles.video import VideoSubtitles
 from clipshard.pipeline import build
-from clipshard.rows import Row
+from clipshard.records.rows import Row
 from clipshard.settings.config import resolve
 from support.subtitles import ass, with_tracks, youtube
 from support.videos import make_video

@@ -2,7 +2,7 @@
 
 import pytest
 
-from clipshard.curation.duplicates_file import Member, to_csv
+from clipshard.curation.duplicates.list_file import Member, to_csv
 from clipshard.pipeline import build
 from support.annotated import build_annotated
 from support.datasets import run, write_manifest

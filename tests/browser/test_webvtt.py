@@ -1,6 +1,6 @@
 """Holds the WebVTT reader against a browser's, on files that the standard has an answer for."""
 
-from clipshard.annotations.subtitles.files import read_subtitle_text
+from clipshard.manifest.subtitles.files import read_subtitle_text
 
 FILE = """WEBVTT a title
 Kind: captions

@@ -8,8 +8,8 @@ from clipshard.dataset.failures import Failure
 from clipshard.dataset.index import join_parts, to_part
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import Reason
-from clipshard.publish.accounting import account
 from clipshard.records.facts import ClipFacts
+from clipshard.steps.publish.accounting import account
 
 LINK = "https://videos.invalid/get"
 

@@ -6,7 +6,7 @@ from fractions import Fraction
 import pytest
 
 from clipshard import BuildError, UsageError
-from clipshard.plan.cutting import Extent, windows
+from clipshard.steps.plan.cutting import Extent, windows
 from support.datasets import examples, shard_bytes
 
 

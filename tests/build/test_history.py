@@ -7,7 +7,7 @@ import pytest
 
 import clipshard
 from clipshard import BuildError
-from clipshard.extract import deriving
+from clipshard.steps.extract import deriving
 from support.datasets import failures, shard_bytes
 from support.subtitles import with_tracks
 from support.videos import make_video

@@ -7,7 +7,7 @@ import pytest
 
 from clipshard import BuildError, UsageError
 from clipshard.pipeline import graph
-from clipshard.plan import reuse
+from clipshard.steps.plan import reuse
 from support.datasets import context, description, examples, failures, frame_numbers, shard_bytes, shards
 from support.videos import make_video
 

@@ -6,7 +6,7 @@ import pytest
 
 from clipshard import BuildError, UsageError
 from clipshard.dataset.labels import number_labels
-from clipshard.plan import job
+from clipshard.steps.plan import job
 from support.datasets import COMMAND, context, description, examples, write_manifest
 
 

@@ -10,9 +10,9 @@ import pytest
 
 from clipshard import BuildError, UsageError, storage
 from clipshard.dataset.claim import Claim, write_claim
-from clipshard.plan import job as jobs
-from clipshard.plan.locate import find
+from clipshard.manifest.locate import find
 from clipshard.settings.config import resolve
+from clipshard.steps.plan import job as jobs
 from clipshard.transforms import BuildExamples, ExtractClips, ReadManifest, WriteShards
 from support.datasets import description, examples_in, failures, frame_numbers, write_manifest
 

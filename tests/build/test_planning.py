@@ -2,10 +2,10 @@
 
 import pytest
 
-from clipshard.locations import under
-from clipshard.plan.cutting import neighbours
-from clipshard.plan.requests import ClipRequest
-from clipshard.rows import Row
+from clipshard.links.locations import under
+from clipshard.records.rows import Row
+from clipshard.steps.plan.cutting import neighbours
+from clipshard.steps.plan.requests import ClipRequest
 from clipshard.transforms import extract_clips
 
 

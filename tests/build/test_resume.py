@@ -14,7 +14,7 @@ import pytest
 
 from clipshard import BuildError, DatasetError, StorageError, UsageError, storage
 from clipshard.dataset.split import Split
-from clipshard.publish import publishing
+from clipshard.steps.publish import publishing
 from support.datasets import COMMAND, failures, run, shard_bytes, write_manifest
 
 _KILLED_AT = """

@@ -7,7 +7,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
-from clipshard.plan.blobs import StagedBlob
+from clipshard.steps.plan.blobs import StagedBlob
 from support.datasets import shards
 
 

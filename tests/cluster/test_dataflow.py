@@ -91,9 +91,11 @@ def test_a_wrong_option_or_a_missing_image_is_refused(gs, dataflow):
 
 
 def test_setup_file_stages_a_package_with_every_module_and_preset(gs, dataflow, tmp_path, monkeypatch):
-    folders = ("configs", "core", "pipeline", "transforms")
+    folders = ("configs", "clipshard", "pipeline", "transforms")
     for name in folders:
-        shutil.copytree(ROOT / name, tmp_path / name, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info"))
+        shutil.copytree(
+            ROOT / name, tmp_path / name, symlinks=True, ignore=shutil.ignore_patterns("__pycache__", "*.egg-info")
+        )
     for name in ("setup.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, tmp_path)
     sources = {str(f.relative_to(tmp_path)) for name in folders for f in (tmp_path / name).rglob("*") if f.is_file()}

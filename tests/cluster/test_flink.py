@@ -78,7 +78,7 @@ def test_both_task_managers_decode_on_loopback_for_a_single_shard_that_equals_a_
 
     def has_ended():
         with suppress(psutil.NoSuchProcess):
-            decoding.update(decoder.ppid() for decoder in cluster.parts("clipshard.decoder_pool.worker"))
+            decoding.update(decoder.ppid() for decoder in cluster.parts("clipshard.steps.decoder_pool.worker"))
             hosts.update(listening_hosts(cluster.script), listening_hosts(build))
             launched.update(family(build))
         return build.poll() is not None

@@ -21,7 +21,7 @@ from google.cloud.storage import Client
 
 from clipshard import storage
 from clipshard.errors import StorageError, UsageError
-from clipshard.publish import clearing
+from clipshard.steps.publish import clearing
 from clipshard.storage import buckets, gcs, retry, s3
 from clipshard.storage.backend import UnreadableError
 from clipshard.storage.cloud import OPTION_NAMES, connect

@@ -7,7 +7,7 @@ import cv2
 import pytest
 
 import clipshard
-from clipshard.curation.duplicates_file import read_members
+from clipshard.curation.duplicates.list_file import read_members
 from clipshard.errors import DatasetError, UsageError
 from clipshard.pipeline import build
 from clipshard.pipeline.commands.duplicates import search_and_tell

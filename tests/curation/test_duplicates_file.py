@@ -1,6 +1,6 @@
 import pytest
 
-from clipshard.curation.duplicates_file import Member, read_members, to_csv
+from clipshard.curation.duplicates.list_file import Member, read_members, to_csv
 from clipshard.errors import UsageError
 
 

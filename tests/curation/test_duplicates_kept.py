@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 
 import clipshard
-from clipshard.curation.duplicates_file import across_splits, read_members
+from clipshard.curation.duplicates.list_file import across_splits, read_members
 from clipshard.pipeline import build
 from clipshard.pipeline.commands.duplicates import search_and_tell
 from support.datasets import write_manifest

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from clipshard.curation.shots import search
-from clipshard.curation.shots.reel import HEIGHT, WIDTH, Reel
+from clipshard.curation.shots.frames import HEIGHT, WIDTH, ThumbnailSequence
 from clipshard.curation.shots.search import find_shots
 from clipshard.curation.shots.transitions import find_transitions, shots_between
 from clipshard.errors import VideoError
@@ -49,9 +49,9 @@ def shots(frames, fps=25, sensitivity=1):
     rgb = np.clip(frames, 0, 255).astype(np.uint8)
     planes = np.array([cv2.split(cv2.cvtColor(frame, cv2.COLOR_RGB2YCrCb)) for frame in rgb])
     times = np.round(np.arange(len(frames) + 1) * 1e6 / fps).astype(np.int64)
-    reel = Reel(planes, times[:-1], int(times[-1]))
-    found = shots_between(find_transitions(reel, sensitivity), reel.end_us)
-    return [(round(start * fps / 1e6), round((end or reel.end_us) * fps / 1e6)) for start, end in found]
+    sequence = ThumbnailSequence(planes, times[:-1], int(times[-1]))
+    found = shots_between(find_transitions(sequence, sensitivity), sequence.end_us)
+    return [(round(start * fps / 1e6), round((end or sequence.end_us) * fps / 1e6)) for start, end in found]
 
 
 def near(expected, frames):

@@ -3,8 +3,8 @@
 import apache_beam as beam
 from apache_beam.transforms.resources import AcceleratorHint
 
-from clipshard.plan.recipe import Recipe
 from clipshard.settings.config import resolve
+from clipshard.steps.plan.recipe import Recipe
 from clipshard.transforms import AddFeatures, ExtractClips, ReadManifest, WriteShards
 from support.datasets import context, examples_in
 

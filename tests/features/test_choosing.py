@@ -10,8 +10,8 @@ from clipshard.errors import UsageError
 from clipshard.features import KINDS
 from clipshard.features.choose import make_feature
 from clipshard.features.models import base
-from clipshard.plan.recipe import Recipe
 from clipshard.settings.config import resolve
+from clipshard.steps.plan.recipe import Recipe
 
 ECHO = {"kind": "python", "function": "support.user_functions:echo"}
 

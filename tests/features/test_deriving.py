@@ -7,16 +7,16 @@ import numpy as np
 import pytest
 
 from clipshard.dataset.failures import Failure
-from clipshard.decoder_pool.pool import Pool
 from clipshard.errors import BuildError
-from clipshard.extract.deriving import add_features
-from clipshard.extract.staging import stage_clip
-from clipshard.plan.clip import Clip
-from clipshard.plan.workspace import Workspace
 from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.record_format import RecordFormat
-from clipshard.rows import Row
+from clipshard.records.rows import Row
 from clipshard.settings.config import resolve
+from clipshard.steps.decoder_pool.pool import Pool
+from clipshard.steps.extract.deriving import add_features
+from clipshard.steps.extract.staging import stage_clip
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.workspace import Workspace
 from support.videos import stamped
 
 FIRST = {"kind": "python", "name": "first", "function": "support.user_functions:first_number"}

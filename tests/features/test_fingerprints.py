@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from clipshard import UsageError
-from clipshard.functions import user_function
+from clipshard.settings.functions import user_function
 
 MINE = """
 import dataclasses, enum, functools, logging, os, re, threading
@@ -155,7 +155,7 @@ def test_a_models_weights_count_and_their_address_does_not():
         weights = torch.full((2,), weight, dtype=torch.bfloat16)
         return lambda item: weights.sum()
 
-    from clipshard.functions.fingerprint import fingerprint
+    from clipshard.settings.functions.fingerprint import fingerprint
 
     first, same, other = (fingerprint(each, __name__) for each in [closure(1), closure(1), closure(2)])
     assert first == same != other

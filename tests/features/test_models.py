@@ -14,8 +14,8 @@ from clipshard.features.base import Value
 from clipshard.features.caption_match import CaptionMatch
 from clipshard.notes import Note
 from clipshard.pipeline import build
-from clipshard.plan.recipe import Recipe
 from clipshard.settings.config import resolve
+from clipshard.steps.plan.recipe import Recipe
 from support import tiny_models
 from support.datasets import shard_bytes, write_manifest
 from support.features import computed, cosines, ready, view_of

@@ -6,11 +6,11 @@ import pytest
 
 from clipshard import Dataset
 from clipshard.errors import VideoError
-from clipshard.extract.feature_values import compute_part
 from clipshard.features.choose import make_feature
-from clipshard.functions import user_function
-from clipshard.plan.feature_plan import PlannedFeature
 from clipshard.settings import Settings
+from clipshard.settings.functions import user_function
+from clipshard.steps.extract.feature_values import compute_part
+from clipshard.steps.plan.feature_plan import PlannedFeature
 from support import user_functions
 from support.datasets import failures
 from support.features import view_of

@@ -5,7 +5,7 @@ import pytest
 
 from clipshard import Dataset
 from clipshard.errors import BuildError, StorageError
-from clipshard.extract import deriving
+from clipshard.steps.extract import deriving
 from support.datasets import examples, shard_bytes
 
 NUMBERS = {"kind": "python", "name": "numbers", "function": "support.user_functions:numbers", "runs_by": "frame"}

@@ -13,7 +13,7 @@ import pytest
 from clipshard.errors import DatasetError, Reason
 from clipshard.export.video import clip_video
 from clipshard.media.copying.reuse import retimed
-from clipshard.producers import copied, decoded
+from clipshard.steps.producers import copied, decoded
 from support.decoding import every_frame, remux
 from support.formats import NATIVE, plain_frames, produced, stored_video
 from support.videos import make_video, number_of

@@ -9,11 +9,11 @@ import numpy as np
 import pytest
 
 from clipshard.export.video import clip_video, with_clip_video
-from clipshard.producers import copied, decoded
-from clipshard.producers.base import Order
 from clipshard.records.protos import SequenceExample
 from clipshard.records.record_format import RecordFormat
 from clipshard.settings.config import resolve
+from clipshard.steps.producers import copied, decoded
+from clipshard.steps.producers.base import Order
 from support.decoding import every_frame, span
 from support.formats import NATIVE, plain_frames, produced, stored_video
 from support.videos import chirp, colour_error, make_video, number_of, stamped

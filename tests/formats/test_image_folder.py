@@ -13,9 +13,9 @@ import clipshard
 from clipshard.errors import Reason, UsageError, VideoError
 from clipshard.media.image_series import folder_version
 from clipshard.pipeline import build
-from clipshard.producers import image_folder
 from clipshard.readers.pytorch import FramePairDataset
 from clipshard.settings.config import resolve
+from clipshard.steps.producers import image_folder
 from support.datasets import write_manifest
 from support.formats import produced
 from support.videos import colour_error, number_of, stamped

@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 from clipshard.errors import DatasetError
-from clipshard.producers import decoded
 from clipshard.records.formats import h264
+from clipshard.steps.producers import decoded
 from support.formats import NATIVE, produced, stored_video
 from support.videos import colour_error, make_video, number_of, stamped
 

@@ -18,7 +18,8 @@ from clipshard.media.containers.sound_chunks import sound_layout
 from clipshard.media.containers.source import Source, open_container
 from clipshard.media.decoding.builtin import header_of
 from clipshard.media.image_file import decode_image
-from clipshard.media.sound import framing, promises
+from clipshard.media.sound import completeness as promises
+from clipshard.media.sound import framing
 from clipshard.media.sound.mixing import mix_down
 from clipshard.media.sound.sound_file import SoundFile
 from support.decoding import span

@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from clipshard.annotations.subtitles.video import VideoSubtitles
 from clipshard.curation.condition import Condition
 from clipshard.errors import UsageError
 from clipshard.manifest import read_manifest
 from clipshard.manifest.label_map import read_label_map
-from clipshard.rows import Row
+from clipshard.manifest.subtitles.video import VideoSubtitles
+from clipshard.records.rows import Row
 from clipshard.settings.config import resolve
 from support.fuzz import fuzz
 from support.subtitles import ass, youtube

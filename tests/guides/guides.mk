@@ -2,5 +2,5 @@
 
 .PHONY: test-guides
 
-test-guides: .venv/.dev tree
+test-guides: .venv/.dev
 	pytest --numprocesses 2 tests/guides

@@ -6,8 +6,8 @@ import json
 import pytest
 
 from clipshard.errors import UsageError
-from clipshard.plan.listing import ready_rows
 from clipshard.settings.config import resolve
+from clipshard.steps.plan.listing import ready_rows
 
 S = 1_000_000
 

@@ -6,9 +6,9 @@ import math
 import pandas as pd
 import pytest
 
-from clipshard.annotations.fields import declared_fields
 from clipshard.errors import UsageError
 from clipshard.manifest.data_frame import to_parquet
+from clipshard.records.annotations.fields import declared_fields
 from clipshard.settings.config import resolve
 
 BY_KEY = {"path_template": "{json_key}.mp4"}

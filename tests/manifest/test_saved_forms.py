@@ -11,8 +11,8 @@ import pytest
 
 from clipshard.errors import UsageError
 from clipshard.manifest.data_frame import to_parquet
-from clipshard.plan.listing import fixed_labels
 from clipshard.settings.config import resolve
+from clipshard.steps.plan.listing import fixed_labels
 
 CLEAN = """video_path,start,end,label,caption
 cats/a.mp4,0,1.5,NA,"Café, with ""milk\"""

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from clipshard.errors import Reason
-from clipshard.producers import copied
+from clipshard.steps.producers import copied
 from support.decoding import decode, span
 from support.formats import NATIVE, produced
 from support.sounds import sound_clip, sound_clips

@@ -1,5 +1,5 @@
 .PHONY: test-pairs
 
 # `make test` runs a few of these builds.
-test-pairs: .venv/.dev tree
+test-pairs: .venv/.dev
 	CLIPSHARD_PAIRS=all pytest --numprocesses 2 tests/pairs

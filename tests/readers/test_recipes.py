@@ -10,7 +10,7 @@ from PIL import Image
 
 from clipshard import Dataset, UsageError
 from clipshard.readers.pytorch import ClipStream
-from clipshard.readers.shards.recipe import Draw, Recipe
+from clipshard.readers.shards.options import Draw, ItemOptions
 from clipshard.readers.shards.regions import regions
 from clipshard.readers.shards.sampling import selections
 from support.videos import chirp, number_of, stamped
@@ -58,7 +58,7 @@ def test_random_segments_vary_within_their_own_parts(reader, out):
 
 
 def test_random_segments_reach_every_frame():
-    recipe = Recipe.of({"num_frames": 4, "sampling": "segments", "augment": True})
+    recipe = ItemOptions.of({"num_frames": 4, "sampling": "segments", "augment": True})
     draws = np.random.default_rng(0).random((50, 3))
     assert {step for draw in draws for step in selections(recipe, 10, Draw(*draw))[0].steps} == set(range(10))
 
@@ -127,7 +127,7 @@ def test_flip_mirrors_whole_clips_and_only_some(reader, out):
 
 
 def test_random_regions_cover_the_range_of_areas_and_are_stretched_by_a_third_at_most():
-    recipe = Recipe.of({"crop": 400, "scale": (0.2, 0.5)})
+    recipe = ItemOptions.of({"crop": 400, "scale": (0.2, 0.5)})
     found = [regions(recipe, (480, 640), Draw(*draw))[0] for draw in np.random.default_rng(0).random((300, 3))]
     areas, aspects = np.array([(r.height * r.width / (480 * 640), r.width / r.height) for r in found]).T
     np.testing.assert_allclose([areas.min(), areas.max()], [0.2, 0.5], atol=0.01)
@@ -136,7 +136,7 @@ def test_random_regions_cover_the_range_of_areas_and_are_stretched_by_a_third_at
 
 @pytest.mark.parametrize("picture", [(96, 160), (255, 33), (720, 1280), (1, 1)])
 def test_random_regions_lie_in_the_picture(picture):
-    recipe = Recipe.of({"crop": (20, 30), "scale": (0.08, 1)})
+    recipe = ItemOptions.of({"crop": (20, 30), "scale": (0.08, 1)})
     for draw in np.random.default_rng(0).random((200, 3)):
         (region,) = regions(recipe, picture, Draw(*draw))
         assert 0 <= region.top < region.top + region.height <= picture[0]

@@ -3,10 +3,10 @@ import tempfile
 
 import pytest
 
-from clipshard.extract.estimate import estimate
 from clipshard.pipeline import build
-from clipshard.plan.job import check_job
 from clipshard.settings.config import resolve
+from clipshard.steps.estimate import estimate
+from clipshard.steps.plan.job import check_job
 from support.datasets import shards, write_manifest
 from support.videos import make_video
 

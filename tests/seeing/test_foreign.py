@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from clipshard.inspection import foreign
+from clipshard.report.inspection import foreign
 
 
 def write(path, compression=""):

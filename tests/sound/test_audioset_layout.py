@@ -14,7 +14,7 @@ from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.protos import SequenceExample
 from clipshard.records.record_format import RecordFormat
-from clipshard.rows import Row
+from clipshard.records.rows import Row
 
 FORMAT = RecordFormat.of({"layout": "audioset"})
 FACTS = ClipFacts(30_000_000, 32_500_000)

@@ -7,9 +7,9 @@ import pytest
 
 from clipshard import Dataset, storage
 from clipshard.errors import Reason, UsageError, VideoError
+from clipshard.manifest.locate import find
 from clipshard.media.image_series import image_series
 from clipshard.pipeline import build
-from clipshard.plan.locate import find
 from clipshard.settings import Settings
 from support.archive_names import pack_in_encoding
 from support.archives import pack

@@ -5,7 +5,7 @@ import numpy as np
 from clipshard.features.base import ClipView
 from clipshard.features.choose import make_feature
 from clipshard.records.facts import ClipFacts
-from clipshard.rows import Row
+from clipshard.records.rows import Row
 
 
 def view_of(frames=(), sound=None, rate=16000, caption=None):

@@ -4,9 +4,9 @@ import io
 
 import av
 
-from clipshard.producers.base import Order
 from clipshard.records.record_format import RecordFormat
 from clipshard.settings.config import resolve
+from clipshard.steps.producers.base import Order
 from support.decoding import pixels, span
 
 NATIVE = {"fps": "native", "short_side": "native"}

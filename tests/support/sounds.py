@@ -5,10 +5,10 @@ from fractions import Fraction
 import av
 import numpy as np
 
-from clipshard.producers.base import Order
-from clipshard.producers.sound_only import produce
 from clipshard.records.record_format import RecordFormat
 from clipshard.settings.config import resolve
+from clipshard.steps.producers.base import Order
+from clipshard.steps.producers.sound_only import produce
 from support.decoding import span
 from support.videos import chirp
 

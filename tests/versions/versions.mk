@@ -19,5 +19,5 @@ define test-wheel
 	$(UNPINNED) --python $(1) $(1)/dist/*.whl pytest pytest-xdist
 	$(BIN)/uv pip list --quiet --python $(1) | grep -E '^(av|apache-beam|numpy) ' && $(1)/bin/python --version
 	cd $(1) && bin/clipshard demo
-	$(1)/bin/python -m pytest --quiet --numprocesses 2 tests/media
+	$(1)/bin/pytest --quiet --numprocesses 2 tests/media
 endef

@@ -1,0 +1,127 @@
+"""Gives the JSON of all a dataset's splits the same keys and types.
+
+Hugging Face's loaders refuse splits that differ in either, and take the types from the values: an empty list or a null
+has none. So where no clip of a split has a value, all get a filler, which is what the readers pad a batch with.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from clipshard.dataset.description import Description
+from clipshard.dataset.entries import Entry
+from clipshard.dataset.split import Split
+from clipshard.errors import DatasetError
+from clipshard.export.clips import all_fields, heads
+from clipshard.records.fields import HEAD, Field
+from clipshard.records.record_format import Contents
+from clipshard.records.rows import NO_NUMBER
+
+_PEEKS = 256
+"""How many records of each split are looked at to learn whether it has captions, which its index does not say."""
+_SPAN = {"start_us": [NO_NUMBER], "end_us": [NO_NUMBER]}
+_LABEL = {"label": [NO_NUMBER], "label_name": [""]}
+_TABLES = {
+    "segments": _SPAN | _LABEL | {"caption": [""]},
+    "boxes": {"frame": [NO_NUMBER], "time_us": [NO_NUMBER], "box": [[0.0] * 4], **_LABEL, "track": [NO_NUMBER]},
+    "subtitles": _SPAN | {"text": [""]},
+}
+
+
+@dataclass(frozen=True)
+class JsonColumns:
+    """What one split's JSON holds besides the facts."""
+
+    fields: tuple[Field, ...]
+    has_labels: bool
+    most_captions: int = 0
+    """Of the clips of all splits, up to 2."""
+    filled: tuple[str, ...] = ()
+    """The names of the fields that get a filler."""
+    fills_labels: bool = False
+
+    @classmethod
+    def of_all(cls, splits: Sequence[Split], others: Sequence[Split]) -> list["JsonColumns"]:
+        """Return the columns of each of `splits`, which are to load together with each other and with `others`."""
+        everyone = sorted([*splits, *others], key=lambda split: split.description.split)
+        if len(everyone) == 1:
+            return [cls(_json_fields(split.description), bool(split.description.labels)) for split in splits]
+        fields = {field.name: field for split in everyone for field in _json_fields(split.description)}
+        has_labels = any(split.description.labels for split in everyone)
+        most_captions = min(max(map(_most_captions, everyone)), 2)
+
+        def of(split: Split) -> JsonColumns:
+            own = {field.name: field for field in _json_fields(split.description)}
+            filled = {*fields.keys() - own.keys(), *_without_values(split, list(own.values()))}
+            with split.index() as index:
+                is_labelled = any(index.table(["label"]).to_pydict()["label"])
+            return cls(
+                tuple((fields | own).values()), has_labels, most_captions, tuple(sorted(filled)), not is_labelled
+            )
+
+        return list(map(of, splits))
+
+    def value(self, field: Field, contents: Contents) -> Any:
+        if field.name not in self.filled:
+            return _plain(contents.value(field))
+        if field.codec in _TABLES:
+            return _TABLES[field.codec]
+        return "" if field.dtype == "string" else [math.nan] if field.shape else math.nan
+
+
+def shows_its_type(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(map(shows_its_type, value.values()))
+    return any(map(shows_its_type, value)) if isinstance(value, list) else value is not None
+
+
+def _json_fields(description: Description) -> tuple[Field, ...]:
+    return tuple(field for field in all_fields(description) if field.part == HEAD or field.is_score)
+
+
+def _most_captions(split: Split) -> int:
+    total = split.description.num_examples
+    try:
+        with split.index() as index:
+            entries = index.at(range(0, total, -(-total // _PEEKS) or 1))
+        return max((len(head.captions) for head in heads(split, entries)), default=0)
+    except DatasetError:
+        return 0  # A damaged split fails its own export, and no other's.
+
+
+def _without_values(split: Split, fields: list[Field]) -> list[str]:
+    """Return the names of the fields that no clip has a value for. Reading stops once each has shown one."""
+
+    def has_value(field: Field, entry: Entry, head: Contents) -> bool:
+        value = np.float64(entry.scores.get(field.name, math.nan)) if field.is_score else head.value(field)
+        return shows_its_type(_plain(value))
+
+    left, records = [field for field in fields if field.dtype != "string"], _every_head(split)
+    while left and (record := next(records, None)):
+        left = [field for field in left if not has_value(field, *record)]
+    return [field.name for field in left]
+
+
+def _every_head(split: Split) -> Iterator[tuple[Entry, Contents]]:
+    for shard in range(len(split.description.shards)):
+        with split.index() as index:
+            entries = index.of_shard(shard)
+        for first in range(0, len(entries), _PEEKS):
+            some = entries[first : first + _PEEKS]
+            yield from zip(some, list(heads(split, some)), strict=True)
+
+
+def _plain(value: Any) -> Any:
+    """Return a field's value as JSON can hold it. A number that is missing is null."""
+    if isinstance(value, dict):
+        return {name: _plain(column) for name, column in value.items()}
+    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray):
+        return _plain(value[()])
+    if isinstance(value, np.floating):
+        return float(str(value)) if math.isfinite(value) else None  # By way of text, 3.72 is not 3.7200000286.
+    return value.item() if isinstance(value, np.generic) else value

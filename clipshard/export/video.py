@@ -1,0 +1,89 @@
+"""Makes the MP4 file that holds a clip's frames and no others."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from clipshard.errors import DatasetError
+from clipshard.media.copying.reuse import SLACK_US, is_plain, retimed
+from clipshard.media.units import MICROSECONDS
+from clipshard.records import keys
+from clipshard.records.formats.copy import Copy
+from clipshard.records.formats.h264 import Encoder, to_yuv
+from clipshard.records.formats.mp4 import Mp4, store_video
+from clipshard.records.protos import SequenceExample
+from clipshard.records.record_format import Contents
+
+_LEAST_QUALITY = 96
+"""H.264's quantiser 12, at which natural footage keeps a PSNR of about 45 dB."""
+
+
+def _frame_edges(contents: Contents, settings: Mapping[str, Any]) -> list[int]:
+    """Return when each of a clip's frames begins, and when the last one ends, in the source's microseconds.
+
+    OpenCV finds a frame by its number and the mean rate, so the rate is steady wherever the frames allow it.
+    """
+    facts, times = contents.facts, np.array(contents.timestamps())
+    interval = MICROSECONDS / facts.frame_rate
+    steady = np.arange(len(times) + 1) * interval
+    if settings.get("fps") == "native" and not (settings.get("num_frames") or settings.get("max_frames")):
+        # The first frame's time is the clip's start if it came on screen before that.
+        steady += times[-1] - steady[-2]
+        is_steady = times[0] - steady[0] < interval and (abs(times - steady[:-1])[1:] <= SLACK_US).all()
+    else:
+        steady += times[0]
+        is_steady = (abs(times - steady[:-1]) < interval).all() or not np.diff(times).all()
+    edges = steady if is_steady else np.append(times, max(facts.end_us, times[-1] + 1))
+    return list(map(round, edges.tolist()))
+
+
+def clip_video(contents: Contents, settings: Mapping[str, Any]) -> bytes:
+    """Return the stored packets if they are the clip and nothing else, or else the frames encoded anew."""
+    return _video(contents, settings, range(contents.facts.frames), _frame_edges(contents, settings))[0]
+
+
+def playable_video(contents: Contents, settings: Mapping[str, Any]) -> bytes:
+    """Like `clip_video`, but it begins and ends with the clip's sound, and a frame that is repeated is there once."""
+    facts, steps = contents.facts, {time: step for step, time in enumerate(contents.timestamps())}
+    return _video(contents, settings, list(steps.values()), [facts.start_us, *list(steps)[1:], facts.end_us])[0]
+
+
+def _video(
+    contents: Contents, settings: Mapping[str, Any], steps: Sequence[int], edges_us: Sequence[int]
+) -> tuple[bytes, bool]:
+    """Return a file of these frames, and whether its packets are the stored ones."""
+    stored, facts = contents.format.frames, contents.facts
+    try:
+        video = stored.video(contents.parsed) if isinstance(stored, Mp4) and len(steps) == facts.frames else None
+        is_copy = keys.IS_COPY in contents.parsed.context
+        if video and (not is_copy or is_plain(video, (facts.frames, facts.height, facts.width))):
+            return retimed(video, edges_us), True
+        quality = max(settings.get("video_quality", 0), _LEAST_QUALITY)
+        encoder = Encoder((facts.height, facts.width), edges_us[:-1], facts.frame_rate, quality)
+        pictures = (
+            stored.pictures(contents.parsed, facts, steps) if isinstance(stored, Copy) else contents.frames(steps)
+        )
+        for picture in pictures:
+            encoder.append(to_yuv(picture))
+        return retimed(encoder.finish(), edges_us), False
+    except (LookupError, ValueError) as error:
+        raise DatasetError(f"{contents.where} is damaged: {error}.") from None
+
+
+def with_clip_video(record: bytes, media_length: int, contents: Contents, settings: Mapping[str, Any]) -> bytes:
+    """Return a record that stores an MP4 file with the file of `clip_video` in its place."""
+    edges = _frame_edges(contents, settings)
+    video, is_stored = _video(contents, settings, range(contents.facts.frames), edges)
+    if [video] == contents.parsed.context[keys.ENCODED_MEDIA].bytes_list.value:
+        return record
+    media = SequenceExample.FromString(record[-media_length:])
+    replaced = {keys.ENCODED_MEDIA, keys.ENCODED_MEDIA_START, *([] if is_stored else [keys.IS_COPY])}
+    kept = SequenceExample(
+        context={"feature": [entry for entry in media.context.feature if entry.key not in replaced]},
+        feature_lists={
+            "feature_list": [each for each in media.feature_lists.feature_list if each.key != keys.TIMESTAMP]
+        },
+    )
+    store_video(kept, video, edges[0], contents.timestamps())
+    return record[:-media_length] + bytes(kept.SerializeToString())

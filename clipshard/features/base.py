@@ -1,0 +1,146 @@
+"""What a kind of feature must offer. The build does its fingerprint, staging, counting and errors.
+
+The launcher makes a feature from its options, and calls `pinned` and `revision`. The pinned feature is pickled to the
+workers, which call `set_up`, and then `compute` for each clip that lacks it.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal, Protocol, Self
+
+from clipshard.errors import Reason, VideoError
+from clipshard.features.options import matching, one_of, option
+from clipshard.notes import Note
+from clipshard.records.codecs import floats
+from clipshard.records.facts import ClipFacts
+from clipshard.records.formats.base import Image, Sound
+from clipshard.records.rows import Row
+from clipshard.settings.field import text
+from clipshard.settings.media import MediaSettings
+
+FLOAT_TYPES = ("float32", "float16")
+
+
+class Frames(Protocol):
+    def __call__(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
+        """Yield all frames, or those with these rising numbers, one at a time so that memory stays flat."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ClipView:
+    """A clip as a feature sees it: as it is stored, or uncompressed where it is not stored."""
+
+    id: str
+    row: Row
+    facts: ClipFacts
+    times_us: Sequence[int]
+    """The frames' times in the source."""
+    frames: Frames
+    sound: Callable[[], Sound | None]
+    """Returns mono samples at `facts.sample_rate`, or None if the build decodes no sound."""
+    run: Callable[[Any], Any]
+    """Returns the one result of a task, which is done in a process that the build can stop."""
+    has_boxes: bool = False
+    has_label_lists: bool = False
+    """Whether the build allows several labels a clip."""
+    shared: dict[object, Any] = field(default_factory=dict)
+    """Results that one feature leaves for the clip's other features."""
+
+
+@dataclass(frozen=True)
+class Value:
+    """One field that a feature gives for one clip. One number for the whole clip is a score."""
+
+    array: Any
+    """Its first axis is the steps, unless it runs by clip."""
+    runs_by: Literal["clip", "frame", "time"] = "clip"
+    rate: float | None = None
+    """Steps a second from the clip's start, if it runs by time."""
+    name: str | None = None
+    """Unset, the feature's own."""
+    shape: tuple[int | None, ...] | None = None
+    """The declared shape, if some sides may differ from clip to clip. Unset, every clip must have this one's."""
+    codec: str = "floats"
+    is_encoded: bool = False
+    """Whether `array` is already in the codec's own form. It then needs a `shape`."""
+    key: str | None = None
+    """The default record key, if it is not MediaSequence's usual one."""
+    notes: tuple[Note, ...] = ()
+
+
+def usual_key(name: str, runs_by: str) -> str:
+    return f"{name}/{'context_feature' if runs_by == 'clip' else 'feature'}/floats"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature(ABC):
+    """A subclass's own public fields are its options. The first is the one that `KIND:VALUE` sets."""
+
+    name: str = option(matching(r"[A-Za-z][A-Za-z0-9_-]*", "a letter, and then letters, digits, _ or -"))
+    dtype: str = option(one_of(*FLOAT_TYPES), "float32")
+    key: str | None = option(text, None)
+
+    needs_frames: ClassVar[bool] = False
+    needs_sound: ClassVar[bool] = False
+    """A build decodes what a feature needs, even if it does not store it."""
+    has_one_shape: ClassVar[bool] = True
+    """Otherwise the build compares the clips' shapes, and fails the clips that differ from most."""
+
+    @property
+    def reads_frames(self) -> bool:
+        """A feature that needs neither frames nor sound reads whichever the build decodes."""
+        return self.needs_frames or not self.needs_sound
+
+    @property
+    def reads_sound(self) -> bool:
+        return self.needs_sound or not self.needs_frames
+
+    @property
+    def wants_gpu(self) -> bool:
+        return False
+
+    def pinned(self) -> Self:
+        """Return the feature with all fixed that could change during a build. Raise UsageError if it can't work."""
+        return self
+
+    def revision(self) -> str:
+        """Return what decides the values besides the options, such as a model's commit or a function's source."""
+        return ""
+
+    def row_inputs(self, row: Row, clip_id: str) -> object:
+        """Return what the feature reads from the manifest, so that editing that computes it again."""
+        return None
+
+    def as_released(self, row: Row, clip_id: str) -> tuple[str, object]:
+        """Return the `revision` and the `row_inputs` by which the release of format 2 knew this feature."""
+        return self.revision(), self.row_inputs(row, clip_id)
+
+    def from_released(self, score: float, row: Row) -> Sequence[Value]:
+        """Return the values for a clip of which only that release's score is left, if it gives more today."""
+        raise NotImplementedError
+
+    def field_names(self, has_frames: bool, has_sound: bool) -> tuple[str, ...]:
+        """Return the names of the values that `compute` gives in such a build."""
+        return (self.name,)
+
+    def record_keys(self, name: str) -> set[str]:
+        """Return the keys that the value of this name may take in a record."""
+        keys = [self.key] if self.key else [usual_key(name, "clip"), usual_key(name, "frame")]
+        return {each for key in keys for each in floats.record_keys(key)}
+
+    def may_give_a_vector_a_second(self, settings: MediaSettings) -> bool:
+        """Tell whether this is a feature that `layout: audioset` can store."""
+        return False
+
+    def set_up(self) -> None:  # noqa: B027 - most kinds need nothing
+        """Load what `compute` needs on this worker. A UsageError stops the build, since no clip could succeed."""
+
+    def raised(self, error: BaseException) -> VideoError:
+        """Return the failure of the clip for which the feature raised this."""
+        reason = Reason.OUT_OF_MEMORY if isinstance(error, MemoryError) else Reason.FEATURE_FAILED
+        return VideoError(reason, f"{self.name} raised {type(error).__name__}: {error}")
+
+    @abstractmethod
+    def compute(self, clip: ClipView) -> Sequence[Value]:
+        """Return a clip's values. It is called on several threads at once. An exception fails that clip alone."""

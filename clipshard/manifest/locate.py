@@ -1,0 +1,115 @@
+"""Finds the videos that rows name."""
+
+import os
+import posixpath
+import unicodedata
+from collections.abc import Sequence
+from contextlib import suppress
+
+from clipshard import storage
+from clipshard.errors import Reason, UsageError, VideoError
+from clipshard.links import download
+from clipshard.links.address import is_link
+from clipshard.links.locations import is_relative, under
+from clipshard.media.image_series import folder_version
+from clipshard.records.rows import Row
+from clipshard.settings import Settings
+from clipshard.storage.backend import UnreadableError
+from clipshard.storage.extensions import MEDIA_EXTENSIONS
+from clipshard.storage.threads import parallel_map
+
+_EXTENSIONS = (*MEDIA_EXTENSIONS, ".MP4", ".MOV", ".AVI")
+_FIRST_ROWS = 20
+
+
+def find(location: str, settings: Settings) -> tuple[str, str]:
+    """Return where a video is and its version, or raise VideoError."""
+    if is_link(location):
+        return location, download.version(location, settings)
+    try:
+        return location, storage.stat(location).version
+    except OSError as error:
+        if isinstance(error, PermissionError):
+            raise VideoError.of_path(location, error) from None
+        others = _other_spellings(location, settings.encoding) if isinstance(error, FileNotFoundError) else []
+        for spelling in others:
+            if storage.exists(spelling):
+                return spelling, storage.stat(spelling).version
+        for folder in (location, *others) if settings.image_rate else ():
+            if version := folder_version(folder, settings):
+                return storage.join(folder, ""), version
+        if settings.path_template:
+            stem, extension = posixpath.splitext(location)
+            for other in _EXTENSIONS:
+                candidate = (stem if extension in _EXTENSIONS else location) + other
+                for spelling in dict.fromkeys((candidate, storage.as_stored(candidate, settings.encoding))):
+                    if storage.exists(spelling):
+                        return spelling, storage.stat(spelling).version + other
+        if isinstance(error, IsADirectoryError) and not settings.image_rate and folder_version(location, settings):
+            raise VideoError(Reason.UNREADABLE, _needs_rate(location)) from None
+        failure = VideoError.of_path(location, error)
+        raise VideoError(failure.reason, failure.detail + _encoding_advice(location, settings)) from None
+
+
+def _needs_rate(location: str) -> str:
+    return f"{location} is a folder of numbered images. Set image_rate to how many of them make a second."
+
+
+def _encoding_advice(location: str, settings: Settings) -> str:
+    if location.isascii() or not storage.may_need_encoding(location, settings.encoding):
+        return ""
+    return " Its archive has names in another encoding. Set encoding to theirs, such as gbk or shift_jis."
+
+
+def _other_spellings(location: str, encoding: str | None) -> list[str]:
+    """Return the path as its archive has it, and with its accents composed and decomposed, from each folder on."""
+    names = [] if location.isascii() else location.split("/")
+    spellings = [
+        "/".join([*names[:at], unicodedata.normalize(form, "/".join(names[at:]))])
+        for form in ("NFC", "NFD")  # macOS writes the second.
+        for at, name in enumerate(names)
+        if not unicodedata.is_normalized(form, name)
+    ]
+    return [path for path in (storage.as_stored(location, encoding), *spellings) if path != location]
+
+
+def choose_root(rows: Sequence[Row], settings: Settings, earlier: str | None = None) -> str:
+    """Return the base of relative paths. Raise UsageError if there are no videos under it.
+
+    `earlier` is the root that the published split was built from. Videos that are gone from there keep their records.
+    """
+    assert settings.csv_path
+    usable = [row.location for row in rows if row.problem is None]
+    listed = list(dict.fromkeys(filter(is_relative, usable)))
+    given = settings.video_root_path
+    roots = [storage.absolute(given)] if given else [storage.parent(storage.absolute(settings.csv_path)), os.getcwd()]
+    roots = list(dict.fromkeys(roots))
+    if not listed or is_link(roots[0]):
+        return roots[0]
+
+    def is_there(location: str) -> bool:
+        try:
+            find(location, settings)
+        except VideoError as error:
+            return isinstance(error.__context__, UnreadableError)
+        return True
+
+    # Lists often name many videos that could never be fetched, so the first rows don't have the last word.
+    spread = listed[_FIRST_ROWS :: 1 + len(listed) // (64 if storage.scheme(roots[0]) else 2000)]
+    for sample in (listed[:_FIRST_ROWS], spread):
+        for root in roots:
+            if any(parallel_map(is_there, map(under(root), sample), root)):
+                return root
+    if earlier is not None and any(posixpath.normpath(earlier) == posixpath.normpath(root) for root in roots):
+        return earlier
+    if 2 * sum(map(is_relative, usable)) <= len(usable):
+        return roots[0]
+    tried = " or ".join(under(root)(listed[0]) for root in roots)
+    with suppress(VideoError):
+        if not settings.image_rate and folder_version(folder := under(roots[0])(listed[0]), settings):
+            raise UsageError(_needs_rate(folder))
+    raise UsageError(
+        f"{settings.csv_path}: no video was found under {' or '.join(roots)}. The first is not at {tried}. "
+        "Set --video_root_path to the folder that the paths start from. If that is not the file's name, check how "
+        f"the list is parted into columns.{_encoding_advice(under(roots[0])(listed[0]), settings)}"
+    )

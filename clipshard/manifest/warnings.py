@@ -1,0 +1,94 @@
+"""Warns of manifests that can be built, but most likely not to what their author means."""
+
+import re
+import statistics
+import unicodedata
+from collections.abc import Collection, Mapping, Sequence
+
+from clipshard.manifest.columns import Columns
+from clipshard.manifest.paths import conceal
+from clipshard.manifest.table import Origin, column_key
+from clipshard.media.units import MICROSECONDS
+from clipshard.records.rows import Row
+from clipshard.text import some
+
+_NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
+_SPAN = re.compile(r"(^|[\s;])\d+\.\d+[\s,-]\d+\.\d+($|[\s;])", re.ASCII)
+_LIST = re.compile(r"""\[\s*(["'\d.\[-].*)?\]""", re.ASCII | re.DOTALL)
+_RATE_COLUMNS = ("fps", "framerate", "videofps")
+_FEWEST_DOUBTFUL_CLASSES = 10_000
+
+
+def check_labels(rows: Sequence[Row], has_label_map: bool, origin: Origin) -> None:
+    """Warn of labels that are no classes. A label map vouches for its names."""
+    labels = {label: row.video_path for row in rows for label in row.all_labels}
+    if labels and not has_label_map and (doubt := _label_doubt(labels)):
+        origin.warn(doubt)
+    spellings: dict[str, str] = {}
+    for label in sorted(labels):
+        if (other := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)) != label:
+            origin.warn(f"the labels {some_cells({other, label})} look alike, but are two classes.")
+            break
+
+
+def _label_doubt(labels: Mapping[str, str]) -> str | None:
+    """`labels` has the path of one video for each label."""
+    shown = some_cells(labels)
+    if all(re.fullmatch(r"\d+\.0", label) for label in labels):
+        return f"the labels ({shown}) are text, not class numbers. To keep their values, write them without `.0`."
+    if all(re.fullmatch(r"0|[1-9][0-9]{0,17}", label) for label in labels):
+        if (classes := max(map(int, labels)) + 1) <= max(_FEWEST_DOUBTFUL_CLASSES, 10 * len(labels)):
+            return None
+        return (
+            f"whole-number labels keep their values, so these {len(labels):,} make {classes:,} classes. "
+            "To number them from 0, list them in a --label_map. If they are amounts, pass --number_columns."
+        )
+    numbers = [label for label in labels if _NUMBER.fullmatch(label)]
+    if 2 * len(numbers) > len(labels) and any(re.search(r"[.,]\d", label) for label in numbers):
+        return (
+            f"the labels ({shown}) look like scores, but each becomes a class. To store them as numbers, pass "
+            "--number_columns. If they are several labels in a cell, pass --label_separator."
+        )
+    if found := [label for label in labels if _SPAN.search(label)]:
+        return (
+            f"the labels ({some_cells(found)}) look like spans of time, but each becomes a class. "
+            "Pass --span_columns and --span_format."
+        )
+    if found := [label for label in labels if _LIST.fullmatch(label)]:
+        return f"the labels ({some_cells(found)}) look like lists, but each becomes one class. Pass --list_columns."
+    for mark in ";|,":
+        if found := [label for label in labels if mark in label and _is_several(label, mark, labels)]:
+            return (
+                f"the labels ({some_cells(found)}) look like several in a cell, but each becomes one class. "
+                f"Pass --label_separator '{mark}'."
+            )
+    return None
+
+
+def _is_several(label: str, mark: str, labels: Mapping[str, str]) -> bool:
+    """A folder's name is one class. So, as a rule, is one with a comma and a space, such as `man speaking, softly`."""
+    if label in labels[label].split("/")[:-1]:
+        return False
+    parts = label.split(mark)
+    return mark != "," or not parts[1].startswith(" ") or all(part.strip() in labels for part in parts)
+
+
+def check_for_frame_numbers(rows: Sequence[Row], names: Sequence[str], columns: Columns, origin: Origin) -> None:
+    """Warn if times that are read as seconds are all whole numbers, and something more points to frames."""
+    spans = [(row.start_us, row.end_us) for row in rows if row.end_us]
+    spans += [(segment.start_us, segment.end_us) for row in rows for segment in row.segments]
+    places = (columns.start, columns.end, columns.key_time, columns.box_time, *columns.spans)
+    timed = [column_key(names[place]) for place in places if place is not None]
+    if not timed or any(time % MICROSECONDS for span in spans for time in span):
+        return
+    rate = next((name for name in names if column_key(name) in _RATE_COLUMNS), None)
+    # People who cut long clips by the second choose round numbers.
+    is_long = bool(spans) and statistics.median(end - start for start, end in spans) >= 100 * MICROSECONDS
+    is_odd = 2 * sum(bool(start % (5 * MICROSECONDS)) for start, _ in spans) > len(spans) > 2
+    if (rate and spans) or any("frame" in name for name in timed) or (is_long and is_odd):
+        advice = f"--time_rate {rate}" if rate else "their rate as --time_rate"
+        origin.warn(f"the times look like frame numbers, but are read as seconds. If they count frames, pass {advice}.")
+
+
+def some_cells(cells: Collection[str]) -> str:
+    return some([conceal(cell)[:60] for cell in sorted(cells)])

@@ -1,0 +1,222 @@
+"""A split's records in long reads, shared among ranks and loader workers."""
+
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any, Unpack
+
+import numpy as np
+from numpy.typing import NDArray
+from torch.utils.data import IterableDataset, default_collate, default_convert, get_worker_info
+
+from clipshard.dataset.entries import Entry
+from clipshard.errors import UsageError
+from clipshard.readers.arguments import checked_seed, positive
+from clipshard.readers.epochs import Epochs
+from clipshard.readers.loading import Loading, is_called_by_accelerate, process_group
+from clipshard.readers.pytorch.clips import Transform, as_tensors, collate
+from clipshard.readers.shards.items import Items, Reader
+from clipshard.readers.shards.options import Draw, ItemArguments
+from clipshard.readers.shards.ranks import Rank
+
+_RUN = 8
+"""Records that are read in a row. Shuffling runs, and not whole shards, also mixes a list that is sorted by label."""
+_MOST_WORKERS = 4096
+_PLAIN_COLLATES = (collate, default_collate, default_convert)
+
+
+@dataclass
+class _Progress:
+    """How far one process is in a pass."""
+
+    epoch: int
+    repeat: int = 0
+    """How many passes came before it with no epoch set."""
+    delivered: int = 0
+
+
+class ClipStream(Reader, IterableDataset[Any]):
+    """An iterable dataset of the items of `ClipDataset`. Over all ranks and workers, each record comes once an epoch.
+
+    The order and all random choices follow from `seed` and the epoch, and every pass is a new epoch until `set_epoch`
+    is called. `rank` and `world_size` are those of `torch.distributed` unless both are given. `even_ranks` repeats
+    records to give every rank as many batches.
+    """
+
+    def __init__(
+        self,
+        output_path: str | os.PathLike[str],
+        split: str,
+        *,
+        shuffle: bool = False,
+        shuffle_buffer: int = 128,
+        seed: int = 0,
+        rank: int | None = None,
+        world_size: int | None = None,
+        even_ranks: bool = False,
+        transform: Transform = None,
+        **options: Unpack[ItemArguments],
+    ) -> None:
+        self._rank = None if rank is None and world_size is None else Rank.of(rank, world_size, even_ranks)
+        self._even, self._shuffle, self._transform = even_ranks, shuffle, transform
+        self._buffer, self._seed = positive("shuffle_buffer", shuffle_buffer), checked_seed(seed)
+        self._items, self._epochs = Items(output_path, split, options), Epochs(_MOST_WORKERS)
+        self._progress, self._resumes, self._has_worked = _Progress(0), False, False
+        self._spawned_by: Loading | None = None
+
+    def set_epoch(self, epoch: int) -> None:
+        """Choose the order and the windows of the passes to come. Call it with the same number on every rank."""
+        self._epochs.set(epoch)
+        epoch = self._epochs.get() or 0
+        if epoch != self._progress.epoch and not (self._resumes and is_called_by_accelerate()):
+            self._progress, self._resumes = _Progress(epoch), False
+
+    def state_dict(self) -> dict[str, Any]:
+        """Return how far this process is in its pass. torchdata's StatefulDataLoader calls it in each worker."""
+        return vars(self._progress) | self._plan()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next pass the rest of the one that `state` was saved in. The passes after it follow `set_epoch`."""
+        plan = self._plan()
+        if name := next((name for name in plan if state.get(name) != plan[name]), None):
+            raise UsageError(
+                f"The state was saved with {name} {state.get(name)!r}, and this stream has {plan[name]!r}, so "
+                "resuming would repeat or skip records. Use the same, or start the epoch afresh."
+            )
+        self._progress, self._resumes = _Progress(state["epoch"], state.get("repeat", 0), state["delivered"]), True
+
+    def _plan(self) -> dict[str, Any]:
+        """Return all that decides which records this process gets, and in what order."""
+        loading, worker = self._loading(), _worker()
+        rank = self._own_rank(loading)
+        return {
+            "records": self._items.catalogue.fingerprint,
+            "seed": self._seed,
+            "shuffle_buffer": self._buffer if self._shuffle else 0,
+            "random augmentation": self._items.options.is_random,
+            "rank": f"{rank.number} of {rank.world_size}",
+            "even_ranks": bool(rank.even),
+            "worker": f"{worker.number} of {worker.world_size}",
+            "batch_size": loading.batch_size if worker.world_size > 1 else None,
+        }
+
+    def __len__(self) -> int:
+        """The number of records that this rank gets."""
+        return len(self._own_rank(self._loading()).share(len(self._items)))
+
+    def __iter__(self) -> Iterator[Any]:
+        loading, worker = self._loading(), _worker()
+        rank, start = self._own_rank(loading), self._begin_pass(loading, worker)
+        share = rank.share(len(self._items))
+        own = worker.share_of_batches(len(share), loading.batch_size)
+        order = self._order(len(self._items), np.random.default_rng([self._seed, start.epoch]))
+        numbers = order.take(np.arange(own.start, own.stop) + share.start, mode="wrap")
+        key = [self._seed, start.epoch, rank.number + 1, worker.number]
+        random = np.random.default_rng([*key, start.repeat] if start.repeat else key)
+        if start.repeat:
+            # One rank may have made more passes than another, so each keeps its share, and only orders that anew.
+            numbers = numbers[self._order(len(numbers), random)]
+        items = self._read(numbers, self._turns(len(numbers), random), start)
+        return map(self._without_text, items) if loading.needs_tensors else items
+
+    def _begin_pass(self, loading: Loading, worker: Rank) -> _Progress:
+        if self._resumes:
+            self._epochs.count_pass(worker.number, self._progress.repeat)
+        elif (epoch := self._epochs.get()) is not None:
+            self._progress = _Progress(epoch)
+        elif loading.training_epoch is not None:
+            # A persistent worker knows only the epoch in which it was started.
+            self._progress = _Progress(self._progress.epoch + 1 if self._has_worked else loading.training_epoch)
+        else:
+            self._progress = _Progress(0, self._epochs.count_pass(worker.number))
+        self._resumes, self._has_worked = False, get_worker_info() is not None
+        return self._progress
+
+    def __getstate__(self) -> dict[str, Any]:
+        # A spawned worker has neither the loader nor the process group to ask.
+        loading = Loading.find(_PLAIN_COLLATES)
+        rank = self._own_rank(loading or Loading()) if loading or process_group() else self._rank
+        return self.__dict__ | {"_rank": rank, "_spawned_by": loading}
+
+    def _loading(self) -> Loading:
+        return self._spawned_by or Loading.find(_PLAIN_COLLATES) or Loading()
+
+    def _own_rank(self, loading: Loading) -> Rank:
+        # Asked late, since a dataset is often made before the process group.
+        group = Rank(*process_group() or (0, 1), self._even)
+        rank = self._rank or group
+        if loading.is_shared_out and group.world_size > 1:
+            if rank.world_size not in (1, group.world_size):
+                raise UsageError(
+                    f"Accelerate shares this stream out among {group.world_size} processes, and it has a world_size "
+                    f"of {rank.world_size}. Leave out rank and world_size, or don't prepare its loader."
+                )
+            return Rank(0, 1, self._even)
+        least, rest = divmod(len(self._items), rank.world_size)
+        if loading.training_epoch is not None and rest and loading.batches(least) != loading.batches(least + 1):
+            return replace(rank, even=True)  # A rank with one batch more would wait for the others' gradients forever.
+        return rank
+
+    def _order(self, total: int, random: np.random.Generator) -> NDArray[np.int64]:
+        if not self._shuffle:
+            return np.arange(total)
+        starts = random.permutation(np.arange(-random.integers(_RUN), total, _RUN))
+        numbers: NDArray[np.int64] = (starts[:, None] + np.arange(_RUN)).ravel()
+        return numbers[(numbers >= 0) & (numbers < total)]
+
+    def _turns(self, count: int, random: np.random.Generator) -> Iterator[tuple[int, Draw | None]]:
+        """Yield the places of this process's records as they leave the shuffle buffer, each with its draw."""
+        for place in _mixed(count, self._buffer, random) if self._shuffle else range(count):
+            yield place, Draw(*random.random(3)) if self._items.options.is_random else None
+
+    def _read(
+        self, numbers: NDArray[np.int64], turns: Iterator[tuple[int, Draw | None]], progress: _Progress
+    ) -> Iterator[Any]:
+        """Fetch each run when the first of its records is due, without those that came before a resume."""
+        is_due = np.ones(len(numbers), bool)
+        for place, _ in islice(turns, progress.delivered):
+            is_due[place] = False
+        held: dict[int, tuple[Entry, memoryview]] = {}
+        for place, draw in turns:
+            if place not in held:
+                first = place - place % _RUN
+                run = (first + np.flatnonzero(is_due[first : first + _RUN])).tolist()
+                for at, (entry, record) in zip(run, self._items.catalogue.records(numbers[run].tolist()), strict=True):
+                    # A record that waits long in the buffer is copied, or it would keep its whole run in memory.
+                    held[at] = entry, memoryview(bytes(record)) if self._shuffle else record
+            item = as_tensors(self._items.make(*held.pop(place), draw), self._transform)
+            progress.delivered += 1
+            yield item
+
+    def _without_text(self, item: Any) -> Any:
+        """Leave out the text that nobody asked for, and refuse the rest."""
+        if isinstance(item, dict) and not self._items.options.keys:
+            item = {key: value for key, value in item.items() if key not in ("id", "caption") or not _has_text(value)}
+        if _has_text(item):
+            raise UsageError(
+                "The stream's items hold text, which Accelerate can't send from one process to the others. Leave it "
+                "out of keys, or pass DataLoaderConfiguration(dispatch_batches=False) to the Accelerator."
+            )
+        return item
+
+
+def _worker() -> Rank:
+    worker = get_worker_info()
+    return Rank(worker.id, worker.num_workers, even=False) if worker else Rank(0, 1, even=False)
+
+
+def _has_text(value: Any) -> bool:
+    if isinstance(value, dict | list | tuple):
+        return any(map(_has_text, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, str)
+
+
+def _mixed(count: int, size: int, random: np.random.Generator) -> Iterator[int]:
+    held: list[int] = []
+    for place in range(count):
+        held.append(place)
+        if len(held) >= size:
+            yield held.pop(random.integers(len(held)))
+    while held:
+        yield held.pop(random.integers(len(held)))

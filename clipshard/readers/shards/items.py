@@ -1,0 +1,121 @@
+"""Makes items of a split's records. Every shard reader gets its items here, so they can't disagree."""
+
+import os
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.dataset.entries import Entry
+from clipshard.dataset.split import Split
+from clipshard.errors import UsageError
+from clipshard.media.units import MICROSECONDS
+from clipshard.readers.shards.catalogue import Catalogue
+from clipshard.readers.shards.options import Draw, ItemArguments, ItemOptions
+from clipshard.readers.shards.outputs import Outputs, usual_keys
+from clipshard.readers.shards.targets import Targets, balanced_weights
+from clipshard.readers.shards.views import Reading, Steps
+from clipshard.text import some
+
+Item = dict[str, Any]
+
+_MOST_PADDING = 4
+"""A window that is this many times as long as any clip was meant in another unit."""
+
+
+class Items:
+    def __init__(self, output_path: str | os.PathLike[str], split: str, arguments: ItemArguments) -> None:
+        self.options = options = ItemOptions.of(arguments)
+        self.split = Split.open(output_path, split)
+        self.catalogue = Catalogue(self.split, with_paths="video_path" in (options.keys or ()))
+        self.targets = Targets.of(self.split, self.catalogue, options.one_hot)
+        self._name = f"The split {split!r} in {self.split.paths.output}"
+        self._steps = self._choose_steps()
+        possible = Outputs(self.split.description, self.catalogue, options, self._steps, self.targets).all()
+        keys = options.keys or usual_keys(possible, self.split.description.fields)
+        if unknown := [key for key in keys if key not in possible]:
+            raise UsageError(f"{self._name} has no {some(unknown)}. Its keys are {some(sorted(possible), 100)}.")
+        self.outputs = {key: possible[key] for key in keys}
+        self._boxes = next((f for f in self.split.description.fields if f.codec == "boxes" and f.name in keys), None)
+        self._check_picture()
+
+    def _choose_steps(self) -> Steps:
+        if self.catalogue.column("frames").all():
+            return Steps(are_frames=True)
+        options, fields = self.options, self.split.description.fields
+        timed = [each for each in fields if each.runs_by == "time"]
+        asked = [each for each in timed if not options.keys or each.name in options.keys]
+        if not asked and (options.stride > 1 or options.sampling == "segments"):
+            raise UsageError(f"{self._name} has sound alone, so stride and sampling='segments' have nothing to skip.")
+        counted = min(timed, key=lambda field: field.rate or 0, default=None)
+        if counted and counted.rate and counted not in asked:
+            seconds = (options.window_steps or 0) / counted.rate
+            longest = (self.catalogue.column("end_us") - self.catalogue.column("start_us")).max() / MICROSECONDS
+            if seconds > _MOST_PADDING * longest:
+                raise UsageError(
+                    f"{self._name} has no frames, so num_frames counts the rows of {counted.name}, {counted.rate:g} a "
+                    f"second. {options.num_frames:,} make {seconds:g} s, and its longest clip has {longest:g} s. "
+                    "Lower num_frames."
+                )
+        return Steps(are_frames=False, field=counted)
+
+    def _check_picture(self) -> None:
+        options, description = self.options, self.split.description
+        has_pixels = self.split.format.stores_frames or any(f.codec in ("flow", "boxes") for f in description.fields)
+        if not has_pixels and (options.crop or options.flip or options.normalize):
+            raise UsageError(f"{self._name} stores no frames, so crop, scale, flip and normalize would change nothing.")
+        if options.crop is None or options.scale is not None:
+            return
+        height, width = options.crop
+        small = (self.catalogue.column("height") < height) | (self.catalogue.column("width") < width)
+        if small.any():
+            entry = self.catalogue.entry(int(small.argmax()))
+            raise UsageError(
+                f"A crop of {height}x{width} does not fit the {entry.facts.height}x{entry.facts.width} frames of "
+                f"{self.split.where(entry)}. Crop less, set scale, or build with a larger short_side."
+            )
+
+    def __len__(self) -> int:
+        return len(self.catalogue)
+
+    def read(self, number: int, draw: Draw | None) -> Item:
+        ((entry, record),) = self.catalogue.records([number])
+        return self.make(entry, record, draw)
+
+    def make(self, entry: Entry, record: memoryview, draw: Draw | None) -> Item:
+        """Return a record's item, for which nothing but the chosen keys and steps is decoded."""
+        contents = self.split.format.read_lazily(record, entry.facts, self.split.where(entry))
+        key_frames = np.unique(contents.value(self._boxes)["frame"]).tolist() if self._boxes else []
+        reading = Reading.of(entry, contents, self.options, self._steps, draw, key_frames)
+        return {key: output.read(reading) for key, output in self.outputs.items()}
+
+
+class Reader:
+    """What the shard readers' classes tell about their split. All of it comes from the index."""
+
+    _items: Items
+
+    @property
+    def num_classes(self) -> int:
+        """The largest label number of any split in the folder, plus 1."""
+        return self._items.targets.num_classes
+
+    @property
+    def labels(self) -> dict[str, int]:
+        """Each label's number, over all splits in the folder."""
+        return dict(self._items.targets.names)
+
+    @property
+    def class_counts(self) -> NDArray[np.int64]:
+        """How many of this split's records have each label, by its number."""
+        return self._items.targets.counts(self._items.catalogue)
+
+    @property
+    def balanced_weights(self) -> NDArray[np.float64]:
+        """For each record, the probability with which to draw it so that all classes come equally often."""
+        return balanced_weights(self._items.catalogue)
+
+    def __repr__(self) -> str:
+        # Grain compares this when it restores a checkpoint, so it holds no address.
+        paths = self._items.split.paths
+        return f"{type(self).__name__}({paths.output!r}, {paths.split!r}, {self._items.options})"

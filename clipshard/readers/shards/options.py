@@ -1,0 +1,147 @@
+"""The arguments that all shard readers share, declared and checked once."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, TypedDict
+
+import numpy as np
+
+from clipshard.errors import UsageError
+from clipshard.readers.arguments import checked, positive
+from clipshard.readers.normalization import Normalization, Normalize
+from clipshard.settings.field import choice, exact, switch
+
+
+class ItemArguments(TypedDict, total=False):
+    """docs/readers.md explains each."""
+
+    keys: Sequence[str] | None
+    num_frames: int | None
+    stride: int
+    sampling: Literal["window", "segments"]
+    pad: Literal["last", "zeros"]
+    crop: int | tuple[int, int] | None
+    scale: float | tuple[float, float] | None
+    flip: bool
+    views: tuple[int, int] | None
+    normalize: Normalize
+    one_hot: bool
+    augment: bool
+
+
+@dataclass(frozen=True)
+class ItemOptions:
+    keys: tuple[str, ...] | None = None
+    num_frames: int | None = None
+    stride: int = 1
+    sampling: str = "window"
+    pad: str = "last"
+    crop: tuple[int, int] | None = None
+    scale: float | tuple[float, float] | None = None
+    flip: bool = False
+    views: tuple[int, int] | None = None
+    normalize: Normalization | None = None
+    one_hot: bool = False
+    augment: bool = False
+
+    @classmethod
+    def of(cls, arguments: ItemArguments) -> "ItemOptions":
+        given: dict[str, Any] = dict(arguments)
+        if unknown := [name for name in given if name not in _PARSERS]:
+            raise TypeError(f"the shard readers got an unexpected keyword argument {unknown[0]!r}")
+        options = cls(**{name: _PARSERS[name](value) for name, value in given.items() if value is not None})
+        options._check()
+        return options
+
+    def _check(self) -> None:
+        times, crops = self.views or (1, 1)
+        if self.sampling == "segments" and (self.num_frames is None or self.stride != 1):
+            raise UsageError("sampling='segments' needs num_frames, the number of parts, and takes no stride.")
+        if self.scale is not None and self.crop is None:
+            raise UsageError("scale needs crop, which is the size that the chosen area is resized to.")
+        if times > 1 and self.num_frames is None:
+            raise UsageError(f"views={self.views} needs num_frames, or all {times} times would be the whole clip.")
+        if crops > 1 and self.crop is None:
+            raise UsageError(f"views={self.views} needs crop, or all {crops} crops would be the whole picture.")
+        if self.views and self.is_random:
+            raise UsageError("views are fixed, for testing. Leave out augment and flip, and give scale one number.")
+
+    @property
+    def is_random(self) -> bool:
+        return self.augment or self.flip or isinstance(self.scale, tuple)
+
+    @property
+    def window_steps(self) -> int | None:
+        """How many of a clip's steps an item's sound lasts, or None if it lasts for the whole clip."""
+        return self.num_frames * self.stride if self.num_frames and self.sampling == "window" else None
+
+    def __str__(self) -> str:
+        # Grain's checkpoints hold this text, so the first release's four arguments keep their places.
+        first = ["num_frames", "stride", "crop", "one_hot"]
+        changed = [each.name for each in dataclasses.fields(self) if getattr(self, each.name) != each.default]
+        return ", ".join(f"{name}={getattr(self, name)!r}" for name in dict.fromkeys(first + changed))
+
+
+@dataclass(frozen=True)
+class Draw:
+    """All the chance in one item. Each reader makes the three numbers, from 0 to below 1, by its own generator."""
+
+    time: float
+    top: float
+    left: float
+
+    def generator(self, purpose: int) -> np.random.Generator:
+        """Return further numbers, which follow from the three, and differ from one purpose to another."""
+        return np.random.default_rng([purpose, *(int(number * 2**53) for number in (self.time, self.top, self.left))])
+
+
+def _pair(name: str, value: Any, expected: str) -> Sequence[Any]:
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise UsageError(f"{name} must be {expected}, not {value!r}.")
+    return value
+
+
+def _crop(value: Any) -> tuple[int, int]:
+    height, width = (
+        _pair("crop", value, "a side or (height, width)") if isinstance(value, tuple | list) else 2 * [value]
+    )
+    return positive("crop", height), positive("crop", width)
+
+
+def _scale(value: Any) -> float | tuple[float, float]:
+    share = exact("a share of the picture's area, above 0 and at most 1", lambda number: 0 < number <= 1)
+    if not isinstance(value, tuple | list):
+        return float(checked("scale", value, share))
+    least, most = (float(checked("scale", end, share)) for end in _pair("scale", value, "a number or (least, most)"))
+    if least > most:
+        raise UsageError(f"scale must be (least, most), not {value!r}.")
+    return least, most
+
+
+def _views(value: Any) -> tuple[int, int]:
+    times, crops = _pair("views", value, "(times, crops)")
+    return positive("views", times), positive("views", crops)
+
+
+def _keys(value: Any) -> tuple[str, ...]:
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, tuple | list) or not names or not all(isinstance(name, str) for name in names):
+        raise UsageError(f"keys must be a list of one or more names, not {value!r}.")
+    return tuple(dict.fromkeys(names))
+
+
+_PARSERS: dict[str, Any] = {
+    "keys": _keys,
+    "num_frames": lambda value: positive("num_frames", value),
+    "stride": lambda value: positive("stride", value),
+    "sampling": lambda value: checked("sampling", value, choice("window", "segments")),
+    "pad": lambda value: checked("pad", value, choice("last", "zeros")),
+    "crop": _crop,
+    "scale": _scale,
+    "flip": lambda value: checked("flip", value, switch),
+    "views": _views,
+    "normalize": Normalization.of,
+    "one_hot": bool,
+    "augment": bool,
+}

@@ -1,0 +1,95 @@
+"""Chooses the steps of a clip that an item has: its frames, or in a split of sound, the rows of a feature."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from clipshard.readers.shards.options import Draw, ItemOptions
+
+_SEGMENTS = 1
+"""The purpose of a draw's further numbers."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Of a clip of 4 frames, 4 with a stride of 2 are the steps 0, 2, 3, 3. Only the first two are real."""
+
+    steps: NDArray[np.int64]
+    """The steps to read, which never fall. With `pad="zeros"` they are the real ones alone."""
+    length: int
+    """How many are real."""
+    grid: NDArray[np.int64]
+    """The steps that a long enough clip would give. The item has as many, with its padding."""
+
+    @classmethod
+    def of(cls, grid: NDArray[np.int64], stored: int, pad: str) -> "Selection":
+        real = grid[grid < stored]
+        return cls(np.minimum(grid, stored - 1) if pad == "last" and stored else real, len(real), grid)
+
+    def filled(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Take the values of `steps`, and add zeros for the padding that they leave out."""
+        return zero_padded(values, len(self.grid))
+
+
+def zero_padded(values: NDArray[Any], size: int) -> NDArray[Any]:
+    """Return a new array of `size` steps that starts with these."""
+    padded = np.zeros((size, *values.shape[1:]), values.dtype)
+    padded[: len(values)] = values
+    return padded
+
+
+def evenly(room: int, count: int) -> list[int]:
+    """Return `count` offsets from 0 to `room`, or the central one."""
+    return [room // 2] if count == 1 else [room * place // (count - 1) for place in range(count)]
+
+
+def selections(options: ItemOptions, stored: int, draw: Draw | None, key_frames: Sequence[int] = ()) -> list[Selection]:
+    """Return a selection for each time of `views`, or else one, from a clip of `stored` steps.
+
+    Each has at least one of the `key_frames`, if there are any.
+    """
+    times, draw = options.views[0] if options.views else 1, draw if options.augment else None
+    # Zeros are to follow a short clip's frames, so only the other padding is spread among them.
+    fewest = (options.num_frames or 0) if options.pad == "zeros" else 0
+    if options.sampling == "segments" and options.num_frames and stored > fewest:
+        grids = _segments(options.num_frames, stored, times, draw)
+        for grid in grids:
+            if key_frames and not np.isin(grid, key_frames).any():
+                key = key_frames[int(draw.time * len(key_frames))] if draw else _nearest(key_frames, stored // 2)
+                grid[key * len(grid) // stored] = key
+    else:
+        grid = np.arange(options.num_frames or -(-stored // options.stride)) * options.stride
+        room = max(0, stored - 1 - int(grid[-1])) if options.num_frames else 0
+        allowed = _starts(grid, room, key_frames) if key_frames else range(room + 1)
+        if draw:
+            firsts = [allowed[int(draw.time * len(allowed))]]
+        else:
+            firsts = [_nearest(allowed, first) if key_frames else first for first in evenly(room, times)]
+        grids = [first + grid for first in firsts]
+    return [Selection.of(grid, stored, options.pad) for grid in grids]
+
+
+def _starts(grid: NDArray[np.int64], room: int, key_frames: Sequence[int]) -> Sequence[int]:
+    """Return where a window may start to have a key frame: within its room, or else as little past that as will do."""
+    hits = np.zeros(key_frames[-1] + 1, bool)
+    for key in key_frames:
+        hits[key - grid[grid <= key]] = True
+    starts = np.flatnonzero(hits)
+    allowed: list[int] = starts[starts <= max(room, starts[0])].tolist()
+    return allowed
+
+
+def _nearest(steps: Sequence[int], wanted: int) -> int:
+    return min(steps, key=lambda step: abs(step - wanted))
+
+
+def _segments(parts: int, stored: int, times: int, draw: Draw | None) -> list[NDArray[np.int64]]:
+    """Return a step from each of some equal parts: any one of it, or those at evenly spaced places within it."""
+    if draw and stored > parts:
+        edges = -(-np.arange(parts + 1) * stored // parts)
+        return [draw.generator(_SEGMENTS).integers(edges[:-1], edges[1:])]
+    # View v takes each part at (v + 1/2) / times of its length. Whole numbers keep that exact.
+    return [(2 * (np.arange(parts) * times + view) + 1) * stored // (2 * parts * times) for view in range(times)]

@@ -1,0 +1,54 @@
+"""What a record layout must offer."""
+
+from abc import ABC, abstractmethod
+from typing import ClassVar
+
+from clipshard.records import keys
+from clipshard.records.codecs.annotations import store_boxes, store_segments, store_subtitles
+from clipshard.records.facts import ClipFacts
+from clipshard.records.formats.base import FrameFormat, SoundFormat
+from clipshard.records.protos import Parsed, SequenceExample, floats, get_integers, get_texts
+from clipshard.records.rows import Row
+
+
+class Layout(ABC):
+    """Says under which keys a record has all that comes from the manifest."""
+
+    formats: ClassVar[tuple[type[FrameFormat], type[SoundFormat]] | None] = None
+    """The layout's own ways to store frames and sound, or None if the settings choose them."""
+
+    @abstractmethod
+    def head(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> bytes:
+        """Return the record's first part, a serialized SequenceExample."""
+
+    def annotations(self, row: Row, facts: ClipFacts) -> bytes:
+        """Return the end of the head: a row's numbers, segments, boxes and subtitles, which all layouts store alike.
+
+        The row is one that `annotations.clip.within` has cut to the clip.
+        """
+        if not (row.numbers or row.segments or row.boxes or row.subtitles):
+            return b""
+        example = SequenceExample()
+        for key, value in row.numbers:
+            example.context.feature.add(key=key, value=floats(value if isinstance(value, tuple) else [value]))
+        if row.segments:
+            store_segments(example, row.segments, facts.times_us())
+        if row.boxes:
+            store_boxes(example, row.boxes, facts.times_us())
+        if row.subtitles:
+            store_subtitles(example, row.subtitles)
+        return bytes(example.SerializeToString())
+
+    def with_own_keys(self, row: Row, record: Parsed, facts: ClipFacts) -> Row:
+        """Add to a row that is read back from a record what this layout alone stores of it."""
+        return row
+
+    def label_numbers(self, record: Parsed) -> list[int]:
+        return get_integers(record.context, keys.LABEL_INDEX)
+
+    def labels(self, record: Parsed) -> list[str] | None:
+        """Return the labels' names, or None if the layout has no place for them."""
+        return get_texts(record.context, keys.LABEL_TEXT)
+
+    def captions(self, record: Parsed) -> list[str]:
+        return get_texts(record.context, keys.CAPTION)

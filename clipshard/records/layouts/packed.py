@@ -1,0 +1,23 @@
+"""The layout of deepfake-detection code that trains on FakeAVCeleb: raw blobs, in the context alone."""
+
+from clipshard.records import keys
+from clipshard.records.facts import ClipFacts
+from clipshard.records.formats.base import FrameFormat
+from clipshard.records.formats.packed import PackedFrames, PackedSound
+from clipshard.records.layouts.base import Layout
+from clipshard.records.protos import integers, serialized_context, texts
+from clipshard.records.rows import Row
+
+
+class PackedLayout(Layout):
+    formats = (PackedFrames, PackedSound)
+
+    def head(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> bytes:
+        features = {key: texts([text]) for key, text in row.context}
+        features[keys.PACKED_PATH] = texts([row.video_path])
+        if row.labels:
+            features[keys.LABEL_INDEX] = integers(row.label_numbers)
+            features[keys.LABEL_TEXT] = texts(row.labels)
+        if row.captions:
+            features[keys.CAPTION] = texts(row.captions)
+        return serialized_context(features) + self.annotations(row, facts)

@@ -1,0 +1,160 @@
+"""Puts a layout and the formats of frames and sound together, and reads a record by them.
+
+A record is serialized SequenceExamples end to end, which parse as their merge:
+
+    head | derived parts, in the order of their names | media
+
+The head has all that comes from the manifest, a derived part has one feature, and the media has the frames and the
+sound. So a build can make one part again and copy the bytes of the others, without parsing them.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from clipshard.errors import DatasetError
+from clipshard.records.codecs import CODECS
+from clipshard.records.facts import ClipFacts
+from clipshard.records.fields import Field
+from clipshard.records.formats import FRAME_FORMATS, SOUND_FORMATS
+from clipshard.records.formats.base import FrameFormat, FrameWriter, Image, Sound, SoundFormat
+from clipshard.records.formats.none import NoFrames, NoSound
+from clipshard.records.layouts import LAYOUTS
+from clipshard.records.layouts.base import Layout
+from clipshard.records.lazy import parse_lazily
+from clipshard.records.protos import Parsed, SequenceExample, parse_example
+from clipshard.records.rows import Row
+from clipshard.settings import SPECS
+
+_BAD_FRAME = "is damaged, with a frame that can't be decoded"
+
+
+@dataclass(frozen=True)
+class RecordFormat:
+    layout_name: str
+    frames: FrameFormat
+    sound: SoundFormat
+
+    @classmethod
+    def of(cls, settings: Mapping[str, Any]) -> "RecordFormat":
+        """Take `vars(Settings)`, or a description's settings, which lack those that came after its release."""
+
+        def value(name: str) -> Any:
+            return settings.get(name, SPECS[name].default)
+
+        def made(kind: Any) -> Any:
+            return kind(**{field.name: value(field.name) for field in dataclasses.fields(kind)})
+
+        kinds = LAYOUTS[value("layout")].formats
+        frames, sound = kinds or (FRAME_FORMATS[value("frame_format")], SOUND_FORMATS[value("audio_format")])
+        return cls(value("layout"), made(frames), made(sound))
+
+    @property
+    def layout(self) -> Layout:
+        return LAYOUTS[self.layout_name]
+
+    @property
+    def stores_frames(self) -> bool:
+        return not isinstance(self.frames, NoFrames)
+
+    @property
+    def stores_sound(self) -> bool:
+        """Whether sound is stored if it is decoded."""
+        return not isinstance(self.sound, NoSound)
+
+    def head(self, row: Row, clip_id: str, facts: ClipFacts) -> bytes:
+        return self.layout.head(row, clip_id, facts, self.frames)
+
+    def media(self, frames: FrameWriter | None, sound: Sound | None, sample_rate: int) -> bytes:
+        example = SequenceExample()
+        if sound is not None:
+            self.sound.store(example, sound, sample_rate)
+        if frames is not None:
+            frames.store(example)
+        return bytes(example.SerializeToString())
+
+    def read(self, record: bytes, facts: ClipFacts, where: str) -> "Contents":
+        """Parse a record. `where` names it in errors."""
+        with _blaming(where):
+            return Contents(self, parse_example(record), facts, where)
+
+    def read_lazily(self, record: bytes | memoryview, facts: ClipFacts, where: str) -> "Contents":
+        """Like `read`, for those who use a small part of a record: each step is parsed when it is asked for."""
+        with _blaming(where):
+            return Contents(self, parse_lazily(record), facts, where)
+
+
+@contextmanager
+def _blaming(where: str, fault: str = "is damaged") -> Iterator[None]:
+    try:
+        yield
+    except LookupError as error:
+        raise DatasetError(f"{where} is damaged: it lacks a part that it should have ({error}).") from None
+    except ValueError as error:
+        raise DatasetError(f"{where} {fault}: {error}.") from None
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A parsed record. Each value is decoded when it is asked for, and any fault raises DatasetError."""
+
+    format: RecordFormat
+    parsed: Parsed
+    facts: ClipFacts
+    where: str
+
+    @property
+    def label_numbers(self) -> list[int]:
+        return self.format.layout.label_numbers(self.parsed)
+
+    @property
+    def labels(self) -> list[str] | None:
+        return self.format.layout.labels(self.parsed)
+
+    @property
+    def captions(self) -> list[str]:
+        return self.format.layout.captions(self.parsed)
+
+    def frame_count(self) -> int:
+        with _blaming(self.where):
+            return self.format.frames.count(self.parsed, self.facts)
+
+    def timestamps(self) -> Sequence[int]:
+        with _blaming(self.where):
+            return self.format.frames.timestamps(self.parsed, self.facts)
+
+    def frames(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
+        """Yield all frames as RGB, or those with these numbers, which rise."""
+        with _blaming(self.where, _BAD_FRAME):
+            chosen = range(self.facts.frames) if steps is None else steps
+            yield from self.format.frames.decode(self.parsed, self.facts, chosen)
+
+    def reduced_frames(self, steps: Sequence[int], most: int) -> tuple[int, Iterator[Image]]:
+        """Return by what factor the frames' sides are divided, and the frames. It is a power of 2 up to `most`."""
+        factor = min(most, self.format.frames.most_reduction)
+
+        def reduced() -> Iterator[Image]:
+            with _blaming(self.where, _BAD_FRAME):
+                yield from self.format.frames.decode_reduced(self.parsed, self.facts, steps, factor)
+
+        return factor, reduced() if factor > 1 else self.frames(steps)
+
+    def sound(self) -> Sound | None:
+        with _blaming(self.where):
+            return self.format.sound.decode(self.parsed, self.facts) if self.facts.sample_rate else None
+
+    def sound_part(self, start: int, count: int) -> Sound | None:
+        """Return `count` samples from `start` on, or fewer at the clip's end. A format may decode only those."""
+        with _blaming(self.where):
+            return self.format.sound.decode_part(self.parsed, self.facts, start, count)
+
+    def value(self, field: Field, steps: Sequence[int] | None = None) -> Any:
+        """Return a declared field's value, or only some of its steps."""
+        with _blaming(self.where):
+            return CODECS[field.codec].load(self.parsed, field, steps)
+
+    def length(self, field: Field) -> int:
+        with _blaming(self.where):
+            return CODECS[field.codec].length(self.parsed, field)

@@ -1,0 +1,114 @@
+"""The warnings: what is worth acting on before training."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import pyarrow.compute as pc
+
+from clipshard.dataset.differences import split_differences
+from clipshard.dataset.verify import label_faults
+from clipshard.report.duplicates import Duplicates
+from clipshard.report.inspection.wording import note_sentences
+from clipshard.report.strips import Defect
+from clipshard.report.survey import Survey
+from clipshard.text import counted
+
+_EXAMPLES = 8
+_FLAW_ADVICE = {
+    Defect.BLACK: "Check the rows' start and end, and that the videos play.",
+    Defect.FROZEN: "The picture hardly changes. Take still images out, or check the rows' start and end.",
+    Defect.SILENT: "Check audio_channel. To leave out videos with no sound at all, set missing_audio to fail.",
+}
+
+
+@dataclass(frozen=True)
+class Concern:
+    title: str
+    advice: str
+    examples: Sequence[str] = ()
+    more: int = 0
+
+
+def _concern(title: str, advice: str, examples: Sequence[str], total: int | None = None) -> Concern:
+    shown = examples[:_EXAMPLES]
+    return Concern(title, advice, shown, (total or len(examples)) - len(shown))
+
+
+def concerns(surveys: list[Survey], faults: list[str], duplicates: Duplicates | None) -> Iterator[Concern]:
+    """`faults` says why splits could not be read. A trial set is part of a real split, and is compared with none."""
+    real = [survey for survey in surveys if not survey.description.is_trial]
+    for fault in faults:
+        yield Concern(f"A split is left out. {fault}", "clipshard verify lists all that is wrong.")
+    for fault in label_faults([survey.description for survey in real]):
+        yield Concern(fault, "Rebuild both with one label_map.")
+    for difference in split_differences(survey.description for survey in real):
+        yield Concern(
+            difference, "A model will not see their clips alike. Unless you mean that, build both with one config."
+        )
+    if duplicates:
+        yield from _leaks(duplicates)
+    for one, other in combinations(real, 2):
+        yield from _shared_videos(one, other)
+    yield from _missing_classes(real)
+    for survey in surveys:
+        yield from _flaws(survey)
+        for sentence in note_sentences(survey.description.notes):
+            title, _, advice = sentence.partition(". ")
+            yield Concern(f"In {survey.name}, {title.removesuffix('.')}.", advice)
+
+
+def _leaks(duplicates: Duplicates) -> Iterator[Concern]:
+    if count := len(duplicates.leaks):
+        yield _concern(
+            f"{counted(count, 'clip')} {'has' if count == 1 else 'have'} a duplicate in another split.",
+            "A model that is trained on one copy will score too well on the other. Build again with drop_duplicates.",
+            [
+                " = ".join(f"{member.id} in {member.split}" for member in group[:3])
+                for group in duplicates.leaks[:_EXAMPLES]
+            ],
+            count,
+        )
+    if duplicates.damage:
+        title = f"{counted(len(duplicates.damage), 'record')} among the duplicates can't be read."
+        yield _concern(title, "clipshard verify lists all that is wrong.", duplicates.damage)
+
+
+def _shared_videos(one: Survey, other: Survey) -> Iterator[Concern]:
+    # Two roots can each have their own 0001.mp4, and one folder can be reached by two paths.
+    same_path, same_file = (pc.is_in(one.videos[key], other.videos[key].combine_chunks()) for key in ("path", "file"))
+    shared = one.videos["source"].filter(pc.or_(same_path, same_file))
+    if count := len(shared):
+        yield _concern(
+            f"{counted(count, 'video')} {'is' if count == 1 else 'are'} in both {one.name} and {other.name}.",
+            "A model that is trained on one will score too well on the other. Keep each video in one manifest.",
+            shared[:_EXAMPLES].to_pylist(),
+            count,
+        )
+
+
+def _missing_classes(surveys: list[Survey]) -> Iterator[Concern]:
+    known = {name for survey in surveys for name in survey.label_counts}
+    for survey in surveys:
+        present = survey.present
+        # A split with no labels at all is a test set whose answers are withheld.
+        if present and (missing := sorted(known - present)):
+            yield _concern(
+                f"{survey.name} has no record of {counted(len(missing), 'class')}.",
+                "Look for another spelling of the label and for its rows among the failures, or add rows.",
+                missing,
+            )
+
+
+def _flaws(survey: Survey) -> Iterator[Concern]:
+    if survey.damage:
+        title = f"{counted(len(survey.damage), 'sampled record')} of {survey.name} can't be read."
+        yield _concern(title, "clipshard verify lists all that is wrong.", survey.damage)
+    for found in survey.flawed:
+        among = (
+            counted(len(survey.strips), "sampled clip")
+            if found.is_sampled
+            else counted(survey.description.num_examples, "clip")
+        )
+        title = f"{found.count:,} of {among} of {survey.name} {'is' if found.count == 1 else 'are'} {found.flaw}."
+        yield _concern(title, _FLAW_ADVICE[found.flaw], found.examples, found.count)

@@ -1,0 +1,170 @@
+"""What `inspect` says of a split, and of one of its records."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import pyarrow.compute as pc
+
+from clipshard.dataset.entries import Entry
+from clipshard.dataset.index import Index
+from clipshard.dataset.split import Split
+from clipshard.errors import DatasetError, UsageError
+from clipshard.media.units import MICROSECONDS
+from clipshard.records.fields import Field
+from clipshard.records.protos import parse_example
+from clipshard.report.inspection.dropped import DroppedGroup, dropped_groups, dropped_table
+from clipshard.report.inspection.fields import summary
+from clipshard.report.inspection.keys import Key, KeyTally, Range
+from clipshard.report.inspection.splits import FailureGroup, failure_groups, label_counts, spread
+from clipshard.storage.threads import parallel_map
+from clipshard.text import some
+
+_SAMPLED_RECORDS, _EXAMPLES = 5, 3
+_SHAPE = ("frames", "height", "width", "num_samples")
+
+
+@dataclass(frozen=True)
+class SplitOverview:
+    is_trial: bool
+    num_examples: int
+    num_failed: int
+    num_dropped: int
+    num_clamped: int
+    num_silent: int
+    num_classes: int
+    num_shards: int
+    size: int
+    seconds: float
+    shape: dict[str, Range]
+    stores_frames: bool
+    stores_sound: bool
+    fields: list[Field]
+    scores: dict[str, tuple[float, ...]]
+    """The least, the median and the most of each score that has any values."""
+    notes: dict[str, int]
+    settings: dict[str, Any]
+    labels: dict[str, int]
+    label_counts: dict[str, int]
+    failures: list[FailureGroup]
+    dropped: list[DroppedGroup]
+    sampled_ids: list[str]
+    """The records that `keys` was read from."""
+    keys: list[Key]
+
+
+@dataclass(frozen=True)
+class RecordOverview:
+    id: str
+    split: str
+    video_path: str
+    row: int
+    start: float
+    end: float
+    labels: list[str]
+    caption: str | None
+    captions: list[str]
+    shape: dict[str, int]
+    stores_frames: bool
+    stores_sound: bool
+    fields: dict[str, Any]
+    shard: str
+    offset: int
+    length: int
+    keys: list[Key]
+
+
+def _keys(split: Split, entries: list[Entry], records: Iterable[bytes]) -> list[Key]:
+    tally = KeyTally()
+    for entry, record in zip(entries, records, strict=True):
+        try:
+            tally.add(*parse_example(record))
+        except ValueError as error:
+            raise DatasetError(f"{split.where(entry)} is damaged: {error}.") from None
+    return tally.result()
+
+
+def _scores(index: Index, fields: list[Field]) -> dict[str, tuple[float, ...]]:
+    columns = {field.name: index.table([field.name])[field.name] for field in fields if field.is_score}
+    known = {name: column.filter(pc.is_finite(column)) for name, column in columns.items()}
+    return {name: tuple(pc.quantile(column, [0, 0.5, 1]).to_pylist()) for name, column in known.items() if len(column)}
+
+
+def split_overview(split: Split) -> SplitOverview:
+    found = split.description
+    with split.index() as index:
+        table = index.table(["label", "start_us", "end_us", *_SHAPE])
+        entries = index.at(spread(found.num_examples, _SAMPLED_RECORDS))
+        scores = _scores(index, found.fields)
+    return SplitOverview(
+        is_trial=found.is_trial,
+        num_examples=found.num_examples,
+        num_failed=found.num_failed,
+        num_dropped=found.num_dropped,
+        num_clamped=found.num_clamped,
+        num_silent=found.num_silent,
+        num_classes=found.num_classes,
+        num_shards=len(found.shards),
+        size=found.size,
+        seconds=pc.sum(pc.subtract(table["end_us"], table["start_us"])).as_py() / MICROSECONDS,
+        shape={name: (pc.min(table[name]).as_py(), pc.max(table[name]).as_py()) for name in _SHAPE},
+        stores_frames=split.format.stores_frames,
+        stores_sound=split.format.stores_sound and pc.max(table["num_samples"]).as_py() > 0,
+        fields=found.fields,
+        scores=scores,
+        notes=found.notes,
+        settings=found.settings,
+        labels=found.labels,
+        label_counts=label_counts(found, table["label"]),
+        failures=failure_groups(split, _EXAMPLES),
+        dropped=dropped_groups(split, dropped_table(split), _EXAMPLES),
+        sampled_ids=[entry.id for entry in entries],
+        keys=_keys(split, entries, parallel_map(split.record, entries, split.paths.output)),
+    )
+
+
+def find_record(splits: list[Split], record_id: str) -> tuple[Split, Entry]:
+    """Return the one record with this id. A trial set's copy counts only if no real split has one."""
+    found, examples, storable = [], [], record_id.encode(errors="replace").decode()
+    for split in splits:
+        with split.index() as index:
+            ids = index.table(["id"])["id"]
+            examples += ids[:2].to_pylist()
+            if (place := pc.index(ids, storable).as_py()) >= 0:
+                found.append((split, index.at([place])[0]))
+    found = [pair for pair in found if not pair[0].description.is_trial] or found
+    if not found:
+        for split in splits:
+            dropped = dropped_table(split)
+            if (place := pc.index(dropped["id"], storable).as_py()) >= 0:
+                rule = dropped["dropped_by"][place].as_py()
+                raise UsageError(f"The clip {record_id!r} of {split.paths.split!r} has no record: {rule!r} dropped it.")
+        names = some([split.paths.split for split in splits])
+        raise UsageError(f"No record of {names} has the id {record_id!r}. Ids are like {some(examples[:2])}.")
+    if len(found) > 1:
+        raise UsageError(f"The id {record_id!r} is in {some([s.paths.split for s, _ in found])}. Pass --split.")
+    return found[0]
+
+
+def record_overview(split: Split, entry: Entry) -> RecordOverview:
+    record = split.record(entry)
+    contents, facts = split.contents(entry, record), entry.facts
+    return RecordOverview(
+        id=entry.id,
+        split=split.paths.split,
+        video_path=entry.source,
+        row=entry.row,
+        start=facts.start_us / MICROSECONDS,
+        end=facts.end_us / MICROSECONDS,
+        labels=contents.labels or [],
+        caption=next(iter(contents.captions), None),
+        captions=contents.captions,
+        shape={name: getattr(facts, name) for name in _SHAPE},
+        stores_frames=split.format.stores_frames,
+        stores_sound=split.format.stores_sound and facts.num_samples > 0,
+        fields={field.name: summary(contents, field) for field in split.description.fields},
+        shard=split.shard_path(entry.shard),
+        offset=entry.offset,
+        length=entry.length,
+        keys=_keys(split, [entry], [record]),
+    )

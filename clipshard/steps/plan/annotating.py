@@ -1,0 +1,93 @@
+"""Gives a row its subtitles, and matches the row's published records with its annotations."""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from clipshard.errors import DatasetError, VideoError
+from clipshard.links.address import may_be_reduced
+from clipshard.manifest.pieces import RowPieces
+from clipshard.manifest.subtitles.video import VideoSubtitles
+from clipshard.records.annotations.fields import SUBTITLES
+from clipshard.records.rows import Row, Subtitle
+from clipshard.settings.manifest import EMBEDDED
+from clipshard.steps.plan.blobs import PublishedBlob
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.recipe import Recipe
+from clipshard.steps.plan.reuse import Published
+
+
+@dataclass(frozen=True)
+class Annotated:
+    row: Row
+    records: list[Clip]
+    error: VideoError | None = None
+    """Why the video could not be opened for its subtitles."""
+
+
+def annotated(
+    row: Row, published: Sequence[Published], subtitles: VideoSubtitles, version: str | None, recipe: Recipe
+) -> Annotated:
+    """`version` is None if the video is gone.
+
+    A record whose video is gone or has changed may have to be kept. It then keeps the subtitles that it has, unless
+    they come from a file that can still be read.
+    """
+    source, error = recipe.settings.subtitles, None
+    if not source:
+        return Annotated(row, clips_of(row, published, recipe))
+    is_embedded = source == EMBEDDED
+    if version is not None:
+        try:
+            row = subtitles.added_to(row)
+        except VideoError as caught:
+            error = caught
+    elif not is_embedded and (read := subtitles.added_to(row)).subtitles:
+        row = read
+    records = clips_of(row, published, recipe)
+    if records and (is_embedded or (version is None and not row.subtitles)):
+        may_keep = not is_embedded or published[0].earlier.has_same_track
+        own = (
+            clip if clip.source_version == version and not error else _with_own_subtitles(clip) if may_keep else None
+            for clip in records
+        )
+        records = list(filter(None, own))
+    return Annotated(row, records, error)
+
+
+def clips_of(row: Row, published: Sequence[Published], recipe: Recipe) -> list[Clip]:
+    """Return a row's published records as its clips, each with its own share of the annotations."""
+    pieces = RowPieces(row)
+
+    def clip(record: Published) -> Clip:
+        entry = record.entry
+        return record.clip(
+            pieces.piece(entry.facts.start_us, entry.facts.end_us, entry.segment, entry.segments), recipe
+        )
+
+    return [clip(record) for record in published if _can_be_annotated(record, row)]
+
+
+def _can_be_annotated(record: Published, row: Row) -> bool:
+    """Boxes in pixels need the source's full size. Segments and boxes need the frames' times and the picture's turn,
+    which the first release did not note."""
+    facts = record.entry.facts
+    gains_pixel_boxes = row.boxes and row.boxes[0].in_pixels and not record.earlier.had_pixel_boxes
+    if gains_pixel_boxes and may_be_reduced(record.entry.source_version):
+        return False
+    return not (row.segments or row.boxes) or not facts.frames or bool(facts.frame_times)
+
+
+def _with_own_subtitles(clip: Clip) -> Clip | None:
+    """Return a published clip with the subtitles of its record, or None if that is damaged."""
+    if not isinstance(clip.media, PublishedBlob):
+        return clip
+    try:
+        stored = clip.format.read_lazily(clip.media.record.load(), clip.facts, clip.id).value(SUBTITLES)
+    except DatasetError:
+        return None
+    subtitles = tuple(
+        Subtitle(start_us=int(start), end_us=int(end), text=text)
+        for start, end, text in zip(stored["start_us"], stored["end_us"], stored["text"], strict=True)
+    )
+    return dataclasses.replace(clip, row=dataclasses.replace(clip.row, subtitles=subtitles))

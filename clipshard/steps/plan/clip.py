@@ -1,0 +1,196 @@
+"""A clip: the value that becomes one record."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from clipshard.dataset.entries import Entry, PartEntry
+from clipshard.dataset.failures import Failure
+from clipshard.errors import UsageError, VideoError
+from clipshard.records import tfrecord
+from clipshard.records.annotations.clip import notes_of, within
+from clipshard.records.facts import ClipFacts
+from clipshard.records.fields import Field
+from clipshard.records.raw_media import RawMedia
+from clipshard.records.record_format import RecordFormat
+from clipshard.records.rows import Row
+from clipshard.settings import MEDIA_REVISION
+from clipshard.steps.plan.blobs import Blob, PublishedBlob, PublishedRecord, load_all
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """One feature of one clip."""
+
+    name: str
+    fingerprint: str
+    fields: tuple[Field, ...]
+    scores: Mapping[str, float]
+    data: Blob | None
+    """None for a clip that an earlier build dropped, of which only the scores are left."""
+    computed: bool = False
+    """Whether this build computed it."""
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Clip:
+    """A row, or a segment of one, whose frames and sound are ready."""
+
+    row: Row
+    segment: int
+    segments: int
+    """How many clips the row is cut into, or 0 if it is not cut."""
+    facts: ClipFacts
+    format: RecordFormat
+    source_version: str
+    media: Blob | None
+    """None if the clip was dropped before it was stored."""
+    parts: tuple[Part, ...] = ()
+    """In the order of their names."""
+    revision: int = MEDIA_REVISION
+    decoded: bool = False
+    """Whether this build decoded it."""
+    vanished: bool = False
+    """Whether it is a published record that is kept because its video is gone, or fails."""
+    dropped_by: str | None = None
+    raw: RawMedia | None = None
+    from_source: tuple[str, ...] = ()
+    """The names of those parts of its published record that only the video can give again."""
+    released_scores: tuple[tuple[str, float], ...] = ()
+    """An earlier release's scores, from which those features are to be made since the video is gone."""
+
+    @property
+    def id(self) -> str:
+        return clip_id(self.row, self.segment, self.segments)
+
+    @property
+    def share(self) -> float:
+        """How much of its row this is."""
+        return 1 / (self.segments or 1)
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The clip's own numbers: those from the manifest, and those from features."""
+        listed = {name: value for name, value in self.row.numbers if not isinstance(value, tuple)}
+        return listed | {name: value for part in self.parts for name, value in part.scores.items()}
+
+    @property
+    def lost_parts(self) -> set[str]:
+        """The parts of its published record that it no longer has, and that nothing could give again."""
+        carried = {part.name for part in self.parts if not part.computed} if self.vanished else self.from_source
+        return set(self.from_source).difference(carried)
+
+    def notes(self) -> list[str]:
+        derived = (note for part in self.parts for note in part.notes)
+        return [
+            *self.facts.notes,
+            *derived,
+            *notes_of(self.row, self.facts, self.segment == 0, is_last_piece=self.segment >= self.segments - 1),
+        ]
+
+    def own_row(self) -> Row:
+        """Return the row with its annotations cut to this clip."""
+        return within(self.row, self.facts)
+
+    def head(self) -> bytes:
+        if len(self.row.labels) != len(self.row.label_numbers):
+            raise UsageError(f"The row {self.row.id!r} needs one of label_numbers for each of its labels.")
+        return self.format.head(self.own_row(), self.id, self.facts)
+
+    def blobs(self) -> list[Blob]:
+        """Return all that follows the head, in the record's order."""
+        return [blob for blob in (*(part.data for part in self.parts), self.media) if blob]
+
+    def record(self) -> bytes:
+        """Return the serialized SequenceExample."""
+        return b"".join([self.head(), *load_all(self.blobs())])
+
+    def failure(self, error: VideoError) -> Failure:
+        return failure_of(self.row, self.segment, self.segments, error, None if self.vanished else self.source_version)
+
+    def entry(self, shard: int = -1, place: PublishedRecord | None = None) -> Entry:
+        """Return the clip's row of the index. A dropped clip has no shard and no place in one."""
+        row, place = self.row, place or PublishedRecord("", 0, 0, 0, 0)
+        return Entry(
+            id=self.id,
+            shard=shard,
+            offset=place.offset,
+            length=place.length,
+            checksum=place.checksum,
+            label=self.own_row().label_numbers,
+            source=row.video_path,
+            source_version=self.source_version,
+            row=row.number,
+            row_start_us=row.start_us,
+            row_end_us=row.end_us,
+            segment=self.segment,
+            segments=self.segments,
+            head_hash=place.head_hash,
+            media_length=self.media.length if self.media else 0,
+            facts=self.facts,
+            revision=self.revision,
+            parts=tuple(PartEntry(p.name, p.fingerprint, p.data.length if p.data else 0, p.notes) for p in self.parts),
+            dropped_by=self.dropped_by,
+            scores=self.scores,
+        )
+
+    @classmethod
+    def published(
+        cls,
+        row: Row,
+        entry: Entry,
+        shard: str | None,
+        format: RecordFormat,
+        fields: list[Field],
+        from_source: tuple[str, ...] = (),
+    ) -> "Clip":
+        """Return the clip that an entry describes. `shard` is its file's path, or None if the clip was dropped."""
+        record = PublishedRecord(shard or "", entry.offset, entry.length, entry.checksum, entry.head_hash)
+        end = entry.length - tfrecord.HEADER - tfrecord.FOOTER
+
+        def blob_before_end(length: int) -> PublishedBlob | None:
+            nonlocal end
+            end -= length
+            return PublishedBlob(record, end, length) if shard else None
+
+        def part(listed: PartEntry) -> Part:
+            own = tuple(field for field in fields if field.part == listed.name)
+            scores = {field.name: entry.scores[field.name] for field in own if field.name in entry.scores}
+            return Part(
+                listed.name, listed.fingerprint, own, scores, blob_before_end(listed.length), notes=listed.notes
+            )
+
+        media = blob_before_end(entry.media_length)
+        parts = tuple(map(part, reversed(entry.parts)))[::-1]
+        return cls(
+            row=row,
+            segment=entry.segment,
+            segments=entry.segments,
+            facts=entry.facts,
+            format=format,
+            source_version=entry.source_version,
+            media=media,
+            parts=parts,
+            revision=entry.revision,
+            dropped_by=entry.dropped_by,
+            from_source=from_source,
+        )
+
+
+def clip_id(row: Row, segment: int, segments: int) -> str:
+    return f"{row.id}#{segment}" if segments else row.id
+
+
+def failure_of(row: Row, segment: int, segments: int, error: VideoError, source_version: str | None) -> Failure:
+    return Failure(
+        row=row.number,
+        id=clip_id(row, segment, segments),
+        video_path=row.video_path,
+        reason=error.reason,
+        detail=error.detail,
+        share=1 / (segments or 1),
+        row_id=row.id,
+        row_start_us=row.start_us,
+        row_end_us=row.end_us,
+        source_version=source_version,
+    )

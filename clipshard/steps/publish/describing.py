@@ -1,0 +1,86 @@
+"""Writes a build's description from what its shards report."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from clipshard.dataset.description import Description, LastRun
+from clipshard.dataset.differences import changed_settings
+from clipshard.dataset.failures import Failure
+from clipshard.dataset.labels import num_classes
+from clipshard.links.address import is_link
+from clipshard.links.conceal import conceal_address, conceal_all
+from clipshard.records.annotations.fields import declared_fields
+from clipshard.records.fields import Field
+from clipshard.settings import SPECS, Settings, plain
+from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.job import Job
+from clipshard.steps.publish.sharding import NewShard, Tally
+
+_FIRST_RELEASE = {"layout": ("sequence", "packed"), "frame_format": ("jpeg",), "audio_format": ("floats",)}
+
+
+def fields_of(job: Job, shards: Sequence[NewShard]) -> list[Field]:
+    derived = {field for shard in shards for field in shard.tally.fields}
+    return [*declared_fields(job.settings), *sorted(derived, key=lambda field: (field.part, field.name))]
+
+
+def describe(
+    job: Job,
+    earlier: Description | None,
+    shards: Sequence[NewShard],
+    *,
+    failures: Sequence[Failure],
+    dropped: Sequence[Clip],
+    labels: dict[str, int],
+    index_checksum: str,
+    removed: int,
+) -> Description:
+    kept, rest = Tally.sum(shard.tally for shard in shards), Tally.of(dropped)
+    count, fields, settings = sum(s.shard.num_examples for s in shards), fields_of(job, shards), _recorded(job.settings)
+    is_format_1 = (
+        all(settings[name] in values for name, values in _FIRST_RELEASE.items())
+        and not dropped
+        and all(field.name in job.settings.context_columns for field in fields)
+    )
+    return Description(
+        format_version=1 if is_format_1 else 2,
+        split=job.paths.split,
+        num_examples=count,
+        num_failed=len(failures),
+        num_dropped=len(dropped),
+        num_classes=num_classes(labels),
+        num_clamped=kept.clamped,
+        num_silent=kept.silent,
+        labels=labels,
+        failures=_sorted(Counter(failure.reason.value for failure in failures)),
+        dropped=_sorted(Counter(str(clip.dropped_by) for clip in dropped)),
+        notes=_sorted(kept.notes + Counter(note for note, _ in kept.video_notes)),
+        fields=fields,
+        settings=settings,
+        media_fingerprint=job.workspace.recipe.media_fingerprint,
+        index_checksum=index_checksum,
+        last_run=LastRun(
+            id=job.run_id,
+            decoded=kept.decoded + rest.decoded,
+            reused=count - kept.decoded,
+            vanished=kept.vanished,
+            vanished_paths=kept.vanished_paths,
+            removed=removed,
+            computed={f.name: (kept.computed + rest.computed)[f.name] for f in job.workspace.recipe.features},
+            changed_settings=list(changed_settings(earlier.settings, settings)) if earlier else [],
+        ),
+        shards=[shard.shard for shard in shards],
+    )
+
+
+def _recorded(settings: Settings) -> dict[str, Any]:
+    values = {name: plain(getattr(settings, name)) for name in SPECS}
+    return {
+        name: conceal_address(value) if isinstance(value, str) and is_link(value) else conceal_all(value)
+        for name, value in values.items()
+    }
+
+
+def _sorted(counts: Counter[str]) -> dict[str, int]:
+    return dict(sorted(counts.items()))
