@@ -42,3 +42,20 @@ def some(names: list[str], most: int = 5) -> str:
     """Return the first few of `names`, quoted, and how many more there are."""
     shown = ", ".join(repr(name) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def shortened(text: str, most: int = 200) -> str:
+    """Return `text` with its middle cut out if it is long. A path's end tells as much as its start."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[-((most - 1) // 2) :]}"
+
+
+def duration(seconds: float) -> str:
+    """Return "4.5 s", "12 min" or "3.2 h"."""
+    if seconds < 99.5:
+        return f"{seconds:.2g} s"
+    return f"{seconds / 60:.2g} min" if seconds < 99.5 * 60 else f"{seconds / 3600:,.1f} h"
+
+
+def figure(number: float) -> str:
+    """Return a score to three significant digits, or whole if it is large: "0.0123", "-31.5" or "1,080"."""
+    return f"{number:,.0f}" if 100 <= abs(number) < 1e12 else f"{number:.3g}"

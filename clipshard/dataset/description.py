@@ -9,13 +9,13 @@ import xxhash
 
 from clipshard import storage
 from clipshard.dataset.paths import DESCRIPTION_SUFFIX, JOURNAL_SUFFIX, META, SplitPaths
+from clipshard.dataset.upgrade import upgraded_description
 from clipshard.errors import DatasetError
 from clipshard.records.fields import Field
 from clipshard.records.record_format import RecordFormat
 
 FORMAT = "clipshard"
 FORMAT_VERSION = 2
-"""The newest that this release reads. A split that the first release can read and rebuild is still written as 1."""
 
 
 def new_hash() -> xxhash.xxh3_128:
@@ -78,7 +78,7 @@ class Description:
     dropped: dict[str, int] = field(default_factory=dict)
     """How many clips each rule dropped."""
     notes: dict[str, int] = field(default_factory=dict)
-    format_version: int = 1
+    format_version: int = FORMAT_VERSION
 
     @property
     def record_format(self) -> RecordFormat:
@@ -91,7 +91,7 @@ class Description:
     @property
     def is_trial(self) -> bool:
         """A trial set follows the other splits' label numbers, and binds none of them."""
-        return self.settings.get("limit") is not None
+        return self.settings["limit"] is not None
 
     def to_dict(self) -> dict[str, Any]:
         content = dataclasses.asdict(self)
@@ -103,13 +103,11 @@ class Description:
 
     @classmethod
     def from_dict(cls, content: dict[str, Any]) -> "Description":
-        fields = _known(cls, content)
+        fields = _known(cls, content := upgraded_description(content))
         fields["last_run"] = LastRun(**_known(LastRun, content["last_run"]))
         fields["shards"] = [Shard(**_known(Shard, shard)) for shard in content["shards"]]
-        fields["fields"] = [Field.from_dict(each) for each in content.get("fields", ())]
+        fields["fields"] = [Field.from_dict(each) for each in content["fields"]]
         description = cls(**fields)
-        if not {"layout", "video_root_path"} <= set(description.settings):
-            raise ValueError("it lacks settings that every release writes")
         names = [SplitPaths("", description.split).is_shard_name(shard.name) for shard in description.shards]
         if not all(names) or "/" in description.split:
             raise ValueError("a shard has a name that is not this split's")

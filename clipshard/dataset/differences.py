@@ -5,20 +5,20 @@ from itertools import combinations
 from typing import Any
 
 from clipshard.dataset.description import Description
-from clipshard.settings import SOUND_SETTINGS, plain
+from clipshard.settings import SOUND_SETTINGS
 from clipshard.settings.field import specs
 from clipshard.settings.media import MediaSettings
 
 
 def changed_settings(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, str]:
     """Return the settings that differ, each with both values in words. Both are as descriptions have them."""
-    have_sound = one.get("decode_audio") and other.get("decode_audio")
-    pairs = {
-        name: (one.get(name, plain(spec.default)), other.get(name, plain(spec.default)))
-        for name, spec in specs(MediaSettings).items()
-        if have_sound or name not in SOUND_SETTINGS
+    have_sound = one["decode_audio"] and other["decode_audio"]
+    names = [name for name in specs(MediaSettings) if have_sound or name not in SOUND_SETTINGS]
+    return {
+        name: f"{name} ({_shown(one[name])} against {_shown(other[name])})"
+        for name in names
+        if one[name] != other[name]
     }
-    return {name: f"{name} ({_shown(a)} against {_shown(b)})" for name, (a, b) in pairs.items() if a != b}
 
 
 def _shown(value: Any) -> str:

@@ -68,7 +68,7 @@ _PARTS = pa.list_(
     )
 )
 
-_FIRST_COLUMNS = {
+_COLUMNS = {
     "id": pa.string(),
     **dict.fromkeys(("shard", "offset", "length", "checksum"), pa.int64()),
     "label": _NUMBERS,
@@ -82,33 +82,19 @@ _FIRST_COLUMNS = {
     "has_audio": pa.bool_(),
     **dict.fromkeys(("source_height", "source_width"), pa.int64()),
     "timestamps": _NUMBERS,
+    "frame_times": pa.binary(),
+    **dict.fromkeys(("flip_rows", "flip_columns", "transpose"), pa.bool_()),
+    **dict.fromkeys(("uncropped_height", "uncropped_width"), pa.int64()),
+    "notes": pa.list_(pa.string()),
+    "revision": pa.int64(),
+    "parts": _PARTS,
+    **dict.fromkeys(("dropped_by", "transform_inputs"), pa.string()),
 }
-LATER_COLUMNS: dict[str, tuple[Any, object]] = {
-    "frame_times": (pa.binary(), b""),
-    **dict.fromkeys(("flip_rows", "flip_columns", "transpose"), (pa.bool_(), False)),
-    **dict.fromkeys(("uncropped_height", "uncropped_width"), (pa.int64(), 0)),
-    "notes": (pa.list_(pa.string()), []),
-    "revision": (pa.int64(), 1),
-    "parts": (_PARTS, []),
-    "dropped_by": (pa.string(), None),
-    "transform_inputs": (pa.string(), ""),
-}
-"""The columns that older datasets lack, each with its type and the value that those datasets get."""
-
-SCHEMA = pa.schema(_FIRST_COLUMNS | {name: kind for name, (kind, _) in LATER_COLUMNS.items()})
+SCHEMA = pa.schema(_COLUMNS)
 """The columns of every index. Any further column is a score, in float64."""
 
 _FACTS = [each.name for each in dataclasses.fields(ClipFacts)]
 _OWN = [name for name in SCHEMA.names if name not in _FACTS]
-
-
-def with_defaults(table: Any, names: Iterable[str]) -> Any:
-    """Return the table with those of the named columns added that it is too old to have."""
-    for name in names:
-        if name in LATER_COLUMNS and name not in table.column_names:
-            kind, default = LATER_COLUMNS[name]
-            table = table.append_column(name, pa.repeat(pa.scalar(default, kind), len(table)))
-    return table
 
 
 def to_table(entries: Sequence[Entry]) -> Any:

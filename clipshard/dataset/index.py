@@ -10,8 +10,9 @@ import pyarrow.parquet as pq
 
 from clipshard import storage
 from clipshard.dataset.description import Description
-from clipshard.dataset.entries import SCHEMA, Entry, to_entries, to_table, with_defaults
+from clipshard.dataset.entries import SCHEMA, Entry, to_entries, to_table
 from clipshard.dataset.paths import SplitPaths
+from clipshard.dataset.upgrade import upgraded_index
 from clipshard.errors import DatasetError
 
 
@@ -49,7 +50,7 @@ def _selected(file: Any, groups: Iterable[int], columns: Sequence[str] | None) -
     stored = file.schema_arrow.names
     names = list(columns or dict.fromkeys([*SCHEMA.names, *stored]))
     present = [name for name in names if name in stored] or ["shard"]
-    return with_defaults(file.read_row_groups(list(groups), present, use_threads=False), names).select(names)
+    return upgraded_index(file.read_row_groups(list(groups), present, use_threads=False), names).select(names)
 
 
 class Index:

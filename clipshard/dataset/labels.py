@@ -1,11 +1,10 @@
 """Numbers labels, and keeps the numbers equal across the splits of one folder."""
 
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from clipshard.errors import UsageError
-from clipshard.records.fields import Field
 from clipshard.text import counted, some
 
 _PLAIN_INTEGER = re.compile(r"0|[1-9][0-9]{0,17}")
@@ -22,12 +21,12 @@ def number_labels(names: Collection[str], given: Mapping[str, int]) -> dict[str,
     return dict(sorted({**given, **added}.items(), key=lambda item: item[1]))
 
 
-def may_have_several(settings: Mapping[str, Any], fields: Iterable[Field]) -> bool:
+def may_have_several(settings: Mapping[str, Any]) -> bool:
     """Tell whether a build can give a clip several labels, in which case every item's label is a list."""
     return (
         any(settings.get(name) for name in ("label_separator", "merge_rows", "box_label_column"))
-        or (settings.get("label_column") or "label") in (settings.get("list_columns") or ())
-        or any(field.codec == "segments" for field in fields)
+        or (settings["label_column"] or "label") in (settings["list_columns"] or ())
+        or bool(settings["span_columns"] and settings["spans_as"] == "segments")
     )
 
 

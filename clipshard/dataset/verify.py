@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -107,15 +108,10 @@ def _record_faults(split: Split, entry: Entry, record: bytes, deep: bool) -> Ite
         yield "has sound outside -1 to 1"
 
 
-def _field_faults(field: Field, value: object, entry: Entry) -> Iterator[str]:
-    if field.part == HEAD or not isinstance(value, np.ndarray):
+def _field_faults(field: Field, value: Any, entry: Entry) -> Iterator[str]:
+    if field.part == HEAD:
         return
-    shape = value.shape if field.runs_by == "clip" else value.shape[1:]
-    if len(shape) != len(field.shape) or any(
-        want not in (None, got) for want, got in zip(field.shape, shape, strict=True)
-    ):
-        yield f"has {field.name} in the shape {list(shape)}, and the description says {list(field.shape)}"
-    elif not np.isfinite(value).all():
-        yield f"has values of {field.name} that are not finite"
-    elif field.is_score and not np.isclose(value, entry.scores.get(field.name, np.nan), rtol=1e-3, atol=1e-6):
-        yield f"has the score {field.name} {value}, and the index says {entry.scores.get(field.name)}"
+    yield from (faults := list(field.type.faults(field, value)))
+    score = entry.scores.get(field.name)
+    if field.is_score and not faults and (score is None or not np.isclose(value, score, rtol=1e-3, atol=1e-6)):
+        yield f"has the score {field.name} {value}, and the index says {score}"

@@ -12,18 +12,12 @@ from clipshard.links.locations import under
 from clipshard.records import tfrecord
 from clipshard.records.annotations.fields import BOXES, SEGMENTS, SUBTITLES
 from clipshard.records.facts import ClipFacts
-from clipshard.records.fields import HEAD, Field
+from clipshard.records.fields import Field
 from clipshard.records.record_format import Contents
 from clipshard.records.rows import AnnotatedSpan, Box, Row, Subtitle
+from clipshard.records.table_type import lines_of
 from clipshard.steps.plan.clip import Clip
 from clipshard.storage.threads import parallel_map
-
-
-def all_fields(description: Description) -> list[Field]:
-    """Return the declared fields, and the context columns that the first release stored without declaring them."""
-    declared = {field.name for field in description.fields}
-    columns = [name for name in description.settings.get("context_columns") or () if name not in declared]
-    return [*description.fields, *(Field(name, name, "string", (), "clip", codec="text") for name in columns)]
 
 
 def label_names(contents: Contents, description: Description) -> list[str]:
@@ -38,9 +32,9 @@ def clips_of_shard(split: Split, number: int) -> Iterator[Clip]:
     description, path = split.description, split.shard_path(number)
     with split.index() as index:
         entries = index.of_shard(number)
-    first, fields = sum(shard.num_examples for shard in description.shards[:number]), all_fields(description)
+    first = sum(shard.num_examples for shard in description.shards[:number])
     for position, (entry, head) in enumerate(zip(entries, heads(split, entries), strict=True), first):
-        row = _row(entry, head, description, fields, position)
+        row = _row(entry, head, description, position)
         yield Clip.published(row, entry, path, split.format, description.fields)
 
 
@@ -60,14 +54,16 @@ def _head(split: Split, entry: Entry) -> bytes:
     return head
 
 
-def _row(entry: Entry, contents: Contents, description: Description, fields: list[Field], position: int) -> Row:
-    def values(codec: str) -> list[tuple[str, Any]]:
-        return [(field.name, contents.value(field)) for field in fields if field.part == HEAD and field.codec == codec]
+def _row(entry: Entry, contents: Contents, description: Description, position: int) -> Row:
+    def columns(setting: str) -> list[tuple[str, Any]]:
+        return [
+            (each.name, contents.value(each))
+            for each in description.fields
+            if each.name in description.settings[setting]
+        ]
 
     def table(field: Field) -> list[dict[str, Any]]:
-        columns = contents.value(field) if field in fields else {}
-        lists = [column if isinstance(column, list) else column.tolist() for column in columns.values()]
-        return [dict(zip(columns, line, strict=True)) for line in zip(*lists, strict=True)]
+        return lines_of(contents.value(field)) if field in description.fields else []
 
     root, captions = description.settings["video_root_path"] or "", contents.captions
     row = Row(
@@ -83,10 +79,10 @@ def _row(entry: Entry, contents: Contents, description: Description, fields: lis
         label_numbers=entry.label,
         caption=next(iter(captions), None),
         more_captions=tuple(captions[1:]),
-        context=tuple(values("text")),
+        context=tuple(columns("context_columns")),
         numbers=tuple(
             (name, tuple(value.tolist()) if value.ndim else entry.scores.get(name, float(value)))
-            for name, value in values("numbers")
+            for name, value in columns("number_columns")
         ),
         segments=tuple(map(_segment, table(SEGMENTS))),
         boxes=tuple(_box(line, entry.facts) for line in table(BOXES)),

@@ -9,26 +9,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from clipshard.dataset.description import Description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError
-from clipshard.export.clips import all_fields, heads
+from clipshard.export.clips import heads
+from clipshard.records.field_type import as_json
 from clipshard.records.fields import HEAD, Field
 from clipshard.records.record_format import Contents
-from clipshard.records.rows import NO_NUMBER
 
 _PEEKS = 256
 """How many records of each split are looked at to learn whether it has captions, which its index does not say."""
-_SPAN = {"start_us": [NO_NUMBER], "end_us": [NO_NUMBER]}
-_LABEL = {"label": [NO_NUMBER], "label_name": [""]}
-_TABLES = {
-    "segments": _SPAN | _LABEL | {"caption": [""]},
-    "boxes": {"frame": [NO_NUMBER], "time_us": [NO_NUMBER], "box": [[0.0] * 4], **_LABEL, "track": [NO_NUMBER]},
-    "subtitles": _SPAN | {"text": [""]},
-}
 
 
 @dataclass(frozen=True)
@@ -65,11 +56,7 @@ class JsonColumns:
         return list(map(of, splits))
 
     def value(self, field: Field, contents: Contents) -> Any:
-        if field.name not in self.filled:
-            return _plain(contents.value(field))
-        if field.codec in _TABLES:
-            return _TABLES[field.codec]
-        return "" if field.dtype == "string" else [math.nan] if field.shape else math.nan
+        return field.type.filler(field) if field.name in self.filled else as_json(contents.value(field))
 
 
 def shows_its_type(value: Any) -> bool:
@@ -79,7 +66,7 @@ def shows_its_type(value: Any) -> bool:
 
 
 def _json_fields(description: Description) -> tuple[Field, ...]:
-    return tuple(field for field in all_fields(description) if field.part == HEAD or field.is_score)
+    return tuple(field for field in description.fields if not field.type.has_own_file(field))
 
 
 def _most_captions(split: Split) -> int:
@@ -96,8 +83,9 @@ def _without_values(split: Split, fields: list[Field]) -> list[str]:
     """Return the names of the fields that no clip has a value for. Reading stops once each has shown one."""
 
     def has_value(field: Field, entry: Entry, head: Contents) -> bool:
-        value = np.float64(entry.scores.get(field.name, math.nan)) if field.is_score else head.value(field)
-        return shows_its_type(_plain(value))
+        if field.is_score:
+            return math.isfinite(entry.scores.get(field.name, math.nan))
+        return shows_its_type(as_json((head if field.part == HEAD else split.contents(entry)).value(field)))
 
     left, records = [field for field in fields if field.dtype != "string"], _every_head(split)
     while left and (record := next(records, None)):
@@ -112,16 +100,3 @@ def _every_head(split: Split) -> Iterator[tuple[Entry, Contents]]:
         for first in range(0, len(entries), _PEEKS):
             some = entries[first : first + _PEEKS]
             yield from zip(some, list(heads(split, some)), strict=True)
-
-
-def _plain(value: Any) -> Any:
-    """Return a field's value as JSON can hold it. A number that is missing is null."""
-    if isinstance(value, dict):
-        return {name: _plain(column) for name, column in value.items()}
-    if isinstance(value, list) or (isinstance(value, np.ndarray) and value.ndim):
-        return [_plain(item) for item in value]
-    if isinstance(value, np.ndarray):
-        return _plain(value[()])
-    if isinstance(value, np.floating):
-        return float(str(value)) if math.isfinite(value) else None  # By way of text, 3.72 is not 3.7200000286.
-    return value.item() if isinstance(value, np.generic) else value

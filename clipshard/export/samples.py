@@ -15,7 +15,7 @@ from clipshard.dataset.split import Split
 from clipshard.export.clips import label_names
 from clipshard.export.columns import JsonColumns
 from clipshard.export.names import Keys, safe_name
-from clipshard.records.fields import HEAD, Field
+from clipshard.records.fields import Field
 from clipshard.records.formats.flac import Flac, encode_flac
 from clipshard.records.formats.mp4 import Mp4
 from clipshard.records.record_format import Contents
@@ -39,7 +39,7 @@ class Sample:
 
 def array_fields(description: Description) -> dict[str, Field]:
     """Return the fields that are exported as NumPy files, by those files' endings. The rest go into the JSON."""
-    fields = (field for field in description.fields if field.part != HEAD and not field.is_score)
+    fields = (field for field in description.fields if field.type.has_own_file(field))
     return {f"{safe_name(field.name)}.npy": field for field in fields}
 
 

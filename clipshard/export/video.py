@@ -27,7 +27,7 @@ def _frame_edges(contents: Contents, settings: Mapping[str, Any]) -> list[int]:
     facts, times = contents.facts, np.array(contents.timestamps())
     interval = MICROSECONDS / facts.frame_rate
     steady = np.arange(len(times) + 1) * interval
-    if settings.get("fps") == "native" and not (settings.get("num_frames") or settings.get("max_frames")):
+    if settings["fps"] == "native" and not (settings["num_frames"] or settings["max_frames"]):
         # The first frame's time is the clip's start if it came on screen before that.
         steady += times[-1] - steady[-2]
         is_steady = times[0] - steady[0] < interval and (abs(times - steady[:-1])[1:] <= SLACK_US).all()
@@ -59,7 +59,7 @@ def _video(
         is_copy = keys.IS_COPY in contents.parsed.context
         if video and (not is_copy or is_plain(video, (facts.frames, facts.height, facts.width))):
             return retimed(video, edges_us), True
-        quality = max(settings.get("video_quality", 0), _LEAST_QUALITY)
+        quality = max(settings["video_quality"], _LEAST_QUALITY)
         encoder = Encoder((facts.height, facts.width), edges_us[:-1], facts.frame_rate, quality)
         pictures = (
             stored.pictures(contents.parsed, facts, steps) if isinstance(stored, Copy) else contents.frames(steps)

@@ -12,10 +12,11 @@ from typing import Any, ClassVar, Literal, Protocol, Self
 from clipshard.errors import Reason, VideoError
 from clipshard.features.options import matching, one_of, option
 from clipshard.notes import Note
-from clipshard.records.codecs import floats
 from clipshard.records.facts import ClipFacts
+from clipshard.records.fields import field_types
 from clipshard.records.formats.base import Image, Sound
 from clipshard.records.rows import Row
+from clipshard.records.types import floats
 from clipshard.settings.field import text
 from clipshard.settings.media import MediaSettings
 
@@ -52,25 +53,23 @@ class ClipView:
 class Value:
     """One field that a feature gives for one clip. One number for the whole clip is a score."""
 
-    array: Any
-    """Its first axis is the steps, unless it runs by clip."""
+    data: Any
+    """Numbers, whose first axis is the steps unless they run by clip; a text; or a table of timed text or boxes."""
     runs_by: Literal["clip", "frame", "time"] = "clip"
     rate: float | None = None
     """Steps a second from the clip's start, if it runs by time."""
     name: str | None = None
     """Unset, the feature's own."""
-    shape: tuple[int | None, ...] | None = None
+    type: str | None = None
+    """A file's name in `records/types/`. Unset, the type that recognises the data, or else `floats`."""
+    shape: tuple[int | None, ...] = ()
     """The declared shape, if some sides may differ from clip to clip. Unset, every clip must have this one's."""
-    codec: str = "floats"
-    is_encoded: bool = False
-    """Whether `array` is already in the codec's own form. It then needs a `shape`."""
-    key: str | None = None
-    """The default record key, if it is not MediaSequence's usual one."""
     notes: tuple[Note, ...] = ()
 
 
-def usual_key(name: str, runs_by: str) -> str:
-    return f"{name}/{'context_feature' if runs_by == 'clip' else 'feature'}/floats"
+def type_of(data: Any) -> str | None:
+    """Return the name of the type that recognises some data."""
+    return next((name for name, kind in field_types().items() if kind.recognises(data)), None)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -126,7 +125,7 @@ class Feature(ABC):
 
     def record_keys(self, name: str) -> set[str]:
         """Return the keys that the value of this name may take in a record."""
-        keys = [self.key] if self.key else [usual_key(name, "clip"), usual_key(name, "frame")]
+        keys = [self.key] if self.key else [floats.Floats().usual_key(name, runs_by) for runs_by in ("clip", "frame")]
         return {each for key in keys for each in floats.record_keys(key)}
 
     def may_give_a_vector_a_second(self, settings: MediaSettings) -> bool:

@@ -4,12 +4,14 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+from clipshard.discovery import kinds_in
 from clipshard.errors import UsageError
-from clipshard.features import KINDS
 from clipshard.features.base import Feature
 from clipshard.features.options import options_of
 from clipshard.settings.config import nearest
 from clipshard.settings.features import FIRST_OPTION
+
+KINDS: dict[str, type[Feature]] = kinds_in("clipshard.features", Feature)
 
 
 def make_feature(entry: Mapping[str, Any]) -> Feature:

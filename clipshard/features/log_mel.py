@@ -38,7 +38,7 @@ class Style:
     """Samples that are mirrored before the sound and after it. With 240 in all, ten seconds give 1,000 rows."""
     finish: Callable[[Spectrogram], None] | None = None
     """Changes the whole clip's values in place."""
-    codec: str = "floats"
+    type: str = "floats"
 
 
 def _periodic_hann() -> Doubles:
@@ -85,7 +85,7 @@ STYLES = {
         taper=lambda: np.hamming(_WIDTH + 1)[:-1],
         log=_offset_log,
         padding=(0, 240),
-        codec="by_second",
+        type="by_second",
     ),
 }
 
@@ -103,14 +103,12 @@ class LogMel(Feature):
             raise UsageError(f"The style of log_mel must be one of {', '.join(STYLES)}, not {self.style!r}.")
 
     def compute(self, clip: ClipView) -> Sequence[Value]:
-        from clipshard.media.sound.resampling import (
-            resample,
-        )  # It loads PyAV, which reading the settings does not need.
+        from clipshard.media.sound.resampling import resample  # It loads PyAV.
 
         sound, style = clip.sound(), STYLES[self.style]
         assert sound is not None, "a build without sound refuses this feature"
         rows = log_mel(resample(sound, clip.facts.sample_rate, RATE), style)
-        return [Value(rows, runs_by="time", rate=RATE / _HOP, codec=style.codec)]
+        return [Value(rows, runs_by="time", rate=RATE / _HOP, type=style.type)]
 
 
 def log_mel(sound: Sound, style: Style) -> Spectrogram:

@@ -7,14 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.features.base import ClipView, Feature, Value
-from clipshard.notes import Note
-from clipshard.records.codecs import flow
 from clipshard.records.formats.base import Image
+from clipshard.records.types import flow
 
 _SHORTEST_SIDE = 64
 """Smaller frames are padded, since OpenCV's pyramid needs room for its patches."""
-_MANY = 0.01
-"""The share of a clip's values that must saturate for a note."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,14 +24,7 @@ class OpticalFlow(Feature):
         return flow.record_keys(self.key or flow.KEY)
 
     def compute(self, clip: ClipView) -> Sequence[Value]:
-        images, saturated = [], 0.0
-        for step in dense_flow(clip.frames()):
-            images.append(flow.encode(step))
-            saturated += float(np.mean(np.abs(step) > flow.SATURATION))
-        encoded = flow.EncodedFlow(images=images, height=clip.facts.height, width=clip.facts.width)
-        notes = (Note.SATURATED_FLOW,) if saturated > _MANY * len(images) else ()
-        shape = (None, None, 2)
-        return [Value(encoded, runs_by="frame", key=flow.KEY, shape=shape, codec="flow", is_encoded=True, notes=notes)]
+        return [Value(dense_flow(clip.frames()), runs_by="frame", type="flow")]
 
 
 def dense_flow(frames: Iterable[Image]) -> Iterator[NDArray[np.float32]]:

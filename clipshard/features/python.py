@@ -3,17 +3,16 @@
 import dataclasses
 import math
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clipshard import heartbeat
 from clipshard.errors import Reason, VideoError
-from clipshard.features.base import FLOAT_TYPES, ClipView, Feature, Value
+from clipshard.features.base import FLOAT_TYPES, ClipView, Feature, Value, type_of
 from clipshard.features.options import one_of, option
 from clipshard.records.annotations.item import listed_inputs, listed_item
 from clipshard.records.rows import NO_NUMBER, Row
@@ -29,7 +28,7 @@ _one_at_a_time = threading.Lock()
 
 @dataclass(frozen=True, kw_only=True)
 class Python(Feature):
-    """A number, which is a score, or an array whose first axis may differ between clips."""
+    """A number, which is a score; an array whose first axis may differ between clips; or text, timed text or boxes."""
 
     function: UserFunction = option(user_function)
     needs: str | None = option(one_of("frames", "sound", "both"), None)
@@ -66,6 +65,10 @@ class Python(Feature):
         call = _Call(self, self._item(clip), max(1, math.ceil(clip.facts.seconds / _SECONDS_A_TIMEOUT)))
         with nullcontext() if self.thread_safe else _one_at_a_time:
             array = clip.run(call)
+        if not isinstance(array, np.ndarray):
+            if self.runs_by != "clip":
+                raise self.failure(f"must return a row for each {self.runs_by}, and returned {array!r:.60}")
+            return [Value(array)]
         if self.runs_by == "clip":
             return [Value(array, shape=(None, *array.shape[1:]) if array.ndim else ())]
         seconds = clip.facts.seconds
@@ -80,7 +83,8 @@ class Python(Feature):
         """Return what a reader gives for the whole clip."""
         facts, numbers = clip.facts, clip.row.label_numbers
         several = clip.has_label_lists or len(numbers) > 1
-        item = listed_item(clip.row, clip.id, clip.times_us, clip.row.boxes if clip.has_boxes else None) | {
+        item: dict[str, Any] = {"start_us": facts.start_us, "end_us": facts.end_us}
+        item |= listed_item(clip.row, clip.id, clip.times_us, clip.row.boxes if clip.has_boxes else None) | {
             "label": np.array(numbers if several else next(iter(numbers), NO_NUMBER), np.int64),
             "caption": next(iter(clip.row.captions), ""),
         }
@@ -100,22 +104,29 @@ class Python(Feature):
 
 @dataclass(frozen=True)
 class _Call:
-    """The task that calls the function on one item, and yields the result as an array."""
+    """The task that calls the function on one item, and yields the result, with any tensors as arrays."""
 
     feature: Python
     item: dict[str, Any]
     timeouts: int
 
-    def run(self, _: object) -> Iterator[NDArray[Any]]:
+    def run(self, _: object) -> Iterator[Any]:
         feature, function = self.feature, self.feature.function
         with heartbeat.running_function(function.name, heartbeat.LOADING):
             loaded = function.load()
         try:
             with heartbeat.running_function(function.name, self.timeouts):
                 result = loaded(self.item)
-                array = np.array(result.detach().cpu().numpy() if hasattr(result, "detach") else result)
+                value = _without_tensors(result)
+                value = value if type_of(value) else np.array(value)
         except BaseException as error:  # noqa: BLE001 - the user's function may raise anything, or call sys.exit
             raise feature.raised(error) from None
-        if array.dtype.kind not in "biuf":
-            raise feature.failure(f"must return a number or an array of numbers, and returned {result!r:.60}")
-        yield array
+        if isinstance(value, np.ndarray) and value.dtype.kind not in "biuf":
+            raise feature.failure(f"must return numbers, text, timed text or boxes, and returned {result!r:.60}")
+        yield value
+
+
+def _without_tensors(result: Any) -> Any:
+    if isinstance(result, Mapping):
+        return {name: _without_tensors(column) for name, column in result.items()}
+    return result.detach().cpu().numpy() if hasattr(result, "detach") else result

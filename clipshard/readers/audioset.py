@@ -13,10 +13,10 @@ from numpy.typing import NDArray
 from clipshard import storage
 from clipshard.errors import DatasetError, UsageError
 from clipshard.readers.arguments import checked, positive
-from clipshard.records.codecs.audioset import LEVELS
 from clipshard.records.layouts.audioset import EMBEDDING, LABELS
 from clipshard.records.protos import get_integers, parse_example
 from clipshard.records.tfrecord import read_records
+from clipshard.records.types.audioset import LEVELS
 from clipshard.settings.field import whole
 
 __all__ = ["load_windows"]

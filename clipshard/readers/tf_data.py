@@ -16,9 +16,9 @@ from clipshard.readers import audioset
 from clipshard.readers.arguments import checked_seed, positive
 from clipshard.readers.shards.items import Items
 from clipshard.readers.shards.options import Draw, ItemArguments
-from clipshard.readers.shards.outputs import TensorSpec
 from clipshard.readers.shards.padding import fill_of, may_be_padded
 from clipshard.readers.shards.ranks import Rank
+from clipshard.records.field_type import ValueSpec
 from clipshard.storage.threads import REQUESTS
 
 try:
@@ -77,7 +77,7 @@ def load(
     return dataset.prefetch(tf.data.AUTOTUNE).with_options(sharding)
 
 
-def _tensor_spec(spec: TensorSpec | dict[str, TensorSpec]) -> Any:
+def _tensor_spec(spec: ValueSpec) -> Any:
     if isinstance(spec, dict):
         return {column: _tensor_spec(each) for column, each in spec.items()}
     return tf.TensorSpec(spec.shape, spec.dtype)
@@ -120,7 +120,8 @@ def _batched(dataset: Any, items: Items, size: int, drop_remainder: bool) -> Any
         return dataset.batch(size, drop_remainder)
 
     def fill(key: str, spec: Any) -> Any:
-        return "" if spec.dtype == tf.string else tf.cast(fill_of(key, spec.dtype.is_integer), spec.dtype)
+        is_column = isinstance(specs[key], dict)
+        return "" if spec.dtype == tf.string else tf.cast(fill_of(key, spec.dtype.is_integer, is_column), spec.dtype)
 
     fills = {key: tf.nest.map_structure(partial(fill, key), spec) for key, spec in specs.items()}
     return dataset.padded_batch(size, padding_values=fills, drop_remainder=drop_remainder)

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from clipshard.errors import DatasetError
-from clipshard.records.codecs import CODECS
+from clipshard.records.clip_media import ClipMedia
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.formats import FRAME_FORMATS, SOUND_FORMATS
@@ -26,7 +26,6 @@ from clipshard.records.layouts.base import Layout
 from clipshard.records.lazy import parse_lazily
 from clipshard.records.protos import Parsed, SequenceExample, parse_example
 from clipshard.records.rows import Row
-from clipshard.settings import SPECS
 
 _BAD_FRAME = "is damaged, with a frame that can't be decoded"
 
@@ -39,17 +38,14 @@ class RecordFormat:
 
     @classmethod
     def of(cls, settings: Mapping[str, Any]) -> "RecordFormat":
-        """Take `vars(Settings)`, or a description's settings, which lack those that came after its release."""
-
-        def value(name: str) -> Any:
-            return settings.get(name, SPECS[name].default)
+        """Take `vars(Settings)`, or a description's settings."""
 
         def made(kind: Any) -> Any:
-            return kind(**{field.name: value(field.name) for field in dataclasses.fields(kind)})
+            return kind(**{field.name: settings[field.name] for field in dataclasses.fields(kind)})
 
-        kinds = LAYOUTS[value("layout")].formats
-        frames, sound = kinds or (FRAME_FORMATS[value("frame_format")], SOUND_FORMATS[value("audio_format")])
-        return cls(value("layout"), made(frames), made(sound))
+        kinds = LAYOUTS[settings["layout"]].formats
+        frames, sound = kinds or (FRAME_FORMATS[settings["frame_format"]], SOUND_FORMATS[settings["audio_format"]])
+        return cls(settings["layout"], made(frames), made(sound))
 
     @property
     def layout(self) -> Layout:
@@ -97,7 +93,7 @@ def _blaming(where: str, fault: str = "is damaged") -> Iterator[None]:
 
 
 @dataclass(frozen=True)
-class Contents:
+class Contents(ClipMedia):
     """A parsed record. Each value is decoded when it is asked for, and any fault raises DatasetError."""
 
     format: RecordFormat
@@ -126,13 +122,11 @@ class Contents:
             return self.format.frames.timestamps(self.parsed, self.facts)
 
     def frames(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
-        """Yield all frames as RGB, or those with these numbers, which rise."""
         with _blaming(self.where, _BAD_FRAME):
             chosen = range(self.facts.frames) if steps is None else steps
             yield from self.format.frames.decode(self.parsed, self.facts, chosen)
 
     def reduced_frames(self, steps: Sequence[int], most: int) -> tuple[int, Iterator[Image]]:
-        """Return by what factor the frames' sides are divided, and the frames. It is a power of 2 up to `most`."""
         factor = min(most, self.format.frames.most_reduction)
 
         def reduced() -> Iterator[Image]:
@@ -146,15 +140,14 @@ class Contents:
             return self.format.sound.decode(self.parsed, self.facts) if self.facts.sample_rate else None
 
     def sound_part(self, start: int, count: int) -> Sound | None:
-        """Return `count` samples from `start` on, or fewer at the clip's end. A format may decode only those."""
         with _blaming(self.where):
             return self.format.sound.decode_part(self.parsed, self.facts, start, count)
 
     def value(self, field: Field, steps: Sequence[int] | None = None) -> Any:
         """Return a declared field's value, or only some of its steps."""
         with _blaming(self.where):
-            return CODECS[field.codec].load(self.parsed, field, steps)
+            return field.type.load(self.parsed, field, steps)
 
     def length(self, field: Field) -> int:
         with _blaming(self.where):
-            return CODECS[field.codec].length(self.parsed, field)
+            return field.type.length(self.parsed, field)

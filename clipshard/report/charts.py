@@ -8,8 +8,7 @@ import numpy as np
 
 from clipshard.media.units import MICROSECONDS
 from clipshard.report.inspection.splits import spread
-from clipshard.report.inspection.wording import duration
-from clipshard.text import counted
+from clipshard.text import counted, duration
 
 _MOST_BARS = 8
 _LABELS_AT_EACH_END = 8

@@ -17,11 +17,10 @@ from clipshard.links.conceal import conceal
 from clipshard.report import charts
 from clipshard.report.concerns import Concern, concerns
 from clipshard.report.duplicates import Duplicates, survey_duplicates
-from clipshard.report.inspection.fields import form
 from clipshard.report.inspection.splits import open_splits
-from clipshard.report.inspection.wording import changed_settings, duration, figure, shortened
+from clipshard.report.inspection.wording import changed_settings
 from clipshard.report.survey import Survey, survey
-from clipshard.text import byte_size, counted, printable
+from clipshard.text import byte_size, counted, duration, figure, printable, shortened
 
 MOST_CLIPS = 96
 """Strips over all splits, which bounds the page's size."""
@@ -87,7 +86,7 @@ def _render(name: str, surveys: list[Survey], duplicates: Duplicates | None, war
         counted=counted,
         duration=duration,
         figure=figure,
-        form=form,
+        form=lambda field: field.type.form(field),
         label_bars=charts.label_bars,
         label_profile=charts.label_profile,
         number="{:,}".format,

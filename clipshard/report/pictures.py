@@ -1,6 +1,7 @@
 """Draws frames, sound and features small enough for the page."""
 
 import base64
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +11,9 @@ import simplejpeg
 from numpy.typing import NDArray
 
 from clipshard.media.units import MICROSECONDS
+from clipshard.records.field_type import Drawing, Matrix
 from clipshard.records.fields import Field
 from clipshard.records.formats.base import Image
-from clipshard.records.record_format import Contents
 from clipshard.report.inspection.splits import spread
 
 _QUALITY = 75
@@ -81,13 +82,15 @@ def wave(sound: NDArray[np.float32] | None) -> Wave | None:
     return Wave(" ".join([*upper, *reversed(lower)]), round(20 * np.log10(peak)) if scale else None)
 
 
-def heatmaps(contents: Contents, fields: list[Field]) -> list[Heatmap]:
+def heatmaps(drawings: Mapping[Field, Drawing]) -> list[Heatmap]:
     """Draw the first features that have a vector, or a run of vectors, for each step."""
     drawn = []
-    for field in [each for each in fields if each.runs_by != "clip" and len(each.shape) <= 2][:_MOST_HEATMAPS]:
-        values = contents.value(field, spread(contents.length(field), _COLUMNS))
+    for field, matrix in [(field, each) for field, each in drawings.items() if isinstance(each, Matrix)][
+        :_MOST_HEATMAPS
+    ]:
+        values = matrix.take(spread(matrix.steps, _COLUMNS))
         if values.size:
-            rows = values.reshape(-1, values.shape[-1] if field.shape else 1).astype(np.float32)
+            rows = values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1).astype(np.float32)
             least, most = np.percentile(rows, [1, 99])
             levels = ((rows.T[::-1] - least) * (255 / ((most - least) or 1))).clip(0, 255).astype(np.uint8)
             sized = cv2.resize(levels, (_COLUMNS, _HEAT_ROWS), interpolation=cv2.INTER_NEAREST)

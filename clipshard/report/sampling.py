@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from clipshard.report.inspection.splits import spread
 
 _CLIPS_A_LABEL = 4
-_CLIPS_WITH_NO_LABELS = 24
+_CLIPS_WITH_NO_NUMBERS = 24
 
 
 def choose(labels: Any, quota: int) -> list[tuple[int | None, int]]:
@@ -27,7 +27,7 @@ def choose(labels: Any, quota: int) -> list[tuple[int | None, int]]:
     groups: dict[int | None, Any] = {int(number): owners[numbers == number] for number in shown}
     if len(unlabelled):
         groups[None] = unlabelled
-    each = min(max(quota // len(groups), 1), _CLIPS_A_LABEL if len(classes) else _CLIPS_WITH_NO_LABELS)
+    each = min(max(quota // len(groups), 1), _CLIPS_A_LABEL if len(classes) else _CLIPS_WITH_NO_NUMBERS)
     generator = np.random.default_rng(0)
     chosen: list[tuple[int, int | None, int]] = []
     taken: set[int] = set()

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
-from clipshard.report.inspection.wording import figure
 from clipshard.report.strips import Drawn, draw, make_glimpse
+from clipshard.text import figure
 
 _BINS = 32
 _ENDS = {"Low": (0, 0.1), "Middle": (0.45, 0.55), "High": (0.9, 1)}

@@ -11,11 +11,12 @@ from clipshard.dataset.description import Description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError
+from clipshard.records.field_type import Drawing, Outlines, TimedWords
+from clipshard.records.fields import Field
 from clipshard.records.formats.base import Image
 from clipshard.records.record_format import Contents
 from clipshard.report import pictures
-from clipshard.report.annotations import Lanes, Table, lanes, outlined, towards_boxes
-from clipshard.report.inspection.fields import summary, summary_lines
+from clipshard.report.annotations import Lanes, lanes, outlined, towards_boxes
 from clipshard.report.inspection.splits import spread
 from clipshard.storage.threads import parallel_map
 
@@ -46,10 +47,10 @@ class Strip:
     flaws: list[Defect] = field(default_factory=list)
 
 
-def _film(contents: Contents, boxes: Table | None, measure: bool) -> tuple[list[pictures.Thumbnail], dict[str, float]]:
+def _film(contents: Contents, boxes: Outlines, measure: bool) -> tuple[list[pictures.Thumbnail], dict[str, float]]:
     """Return a strip's thumbnails, and if asked the picture's scores. Each frame is decoded once, and none is kept."""
     times, shown = contents.timestamps(), spread(contents.facts.frames, _SHOWN_FRAMES)
-    shown = towards_boxes(shown, boxes) if boxes else shown
+    shown = towards_boxes(shown, boxes)
     apart = steps_to_measure(times)
     measured = [apart[place] for place in spread(len(apart), _MEASURED_FRAMES)] if measure else []
     thumbnails = []
@@ -59,7 +60,7 @@ def _film(contents: Contents, boxes: Table | None, measure: bool) -> tuple[list[
         for step, image in zip(steps, contents.frames(steps), strict=True):
             if step in shown:
                 picture = pictures.thumbnail(image, times[step], _LONG_SIDE)
-                thumbnails.append(outlined(picture, step, boxes) if boxes else picture)
+                thumbnails.append(outlined(picture, step, boxes))
             if step in measured:
                 yield image
 
@@ -69,11 +70,16 @@ def _film(contents: Contents, boxes: Table | None, measure: bool) -> tuple[list[
     return thumbnails, scores
 
 
+def _drawings(split: Split, contents: Contents) -> dict[Field, Drawing]:
+    return {each: each.type.drawing(contents, each) for each in split.description.fields}
+
+
 def make_strip(split: Split, entry: Entry) -> Strip:
     """Raise DatasetError if the record is damaged."""
-    contents, facts, fields = split.contents(entry), entry.facts, split.description.fields
-    tables = {each.name: contents.value(each) for each in fields if each.dtype == "object"}
-    boxes, sound, scored = tables.pop("boxes", None), contents.sound(), scored_flaws(split.description)
+    contents, facts = split.contents(entry), entry.facts
+    drawings = _drawings(split, contents)
+    boxes = Outlines([box for each in drawings.values() if isinstance(each, Outlines) for box in each.boxes])
+    sound, scored = contents.sound(), scored_flaws(split.description)
     has_frames = facts.frames and split.format.stores_frames
     frames, scores = _film(contents, boxes, measure=Defect.BLACK not in scored) if has_frames else ([], {})
     scores |= {} if sound is None else sound_scores(sound, facts.sample_rate)
@@ -83,15 +89,11 @@ def make_strip(split: Split, entry: Entry) -> Strip:
         entry,
         frames,
         pictures.wave(sound),
-        pictures.heatmaps(contents, fields),
+        pictures.heatmaps(drawings),
         labels=contents.labels or [],
         captions=contents.captions,
-        lanes=[lanes(name, table, facts) for name, table in tables.items()],
-        values={
-            each.name: summary_lines(summary(contents, each))[0]
-            for each in fields
-            if each.runs_by == "clip" and each.dtype != "object"
-        },
+        lanes=[lanes(each, drawn, facts) for each, drawn in drawings.items() if isinstance(drawn, TimedWords)],
+        values={each.name: drawn for each, drawn in drawings.items() if isinstance(drawn, str)},
         flaws=[flaw for flaw in flaws if flaw != Defect.FROZEN or Defect.BLACK not in flaws],
     )
 
@@ -109,7 +111,7 @@ def make_glimpse(split: Split, entry: Entry) -> Strip:
         times, steps = contents.timestamps(), spread(entry.facts.frames, _GLIMPSED_FRAMES)
         images = zip(steps, contents.frames(steps), strict=True)
         frames = [pictures.thumbnail(image, times[step], _GLIMPSED_SIDE) for step, image in images]
-    heatmaps = [] if frames else pictures.heatmaps(contents, split.description.fields)[:1]
+    heatmaps = [] if frames else pictures.heatmaps(_drawings(split, contents))[:1]
     return Strip(entry, frames, pictures.wave(contents.sound()), heatmaps)
 
 

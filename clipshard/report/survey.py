@@ -121,7 +121,7 @@ def survey(split: Split, quota: int, most_bytes: int) -> Survey:
     return Survey(
         description,
         seconds=float(lengths.sum()) / MICROSECONDS,
-        videos=_videos(table, description.settings.get("video_root_path") or ""),
+        videos=_videos(table, description.settings["video_root_path"] or ""),
         label_counts=label_counts(description, table["label"]),
         num_unlabelled=int((labels_a_record == 0).sum()),
         num_multi_label=int((labels_a_record > 1).sum()),

@@ -12,11 +12,10 @@ from clipshard.pipeline.launch import choose_settings, launch
 from clipshard.pipeline.logs import set_up_logs
 from clipshard.pipeline.progress import show_progress
 from clipshard.pipeline.summary import summary
-from clipshard.report.inspection.wording import duration
 from clipshard.settings import GROUPS, SPECS, Settings, plain
 from clipshard.settings.config import preset_purpose, presets
 from clipshard.settings.field import Spec, specs, switch
-from clipshard.text import byte_size, counted, printable, some
+from clipshard.text import byte_size, counted, duration, printable, some
 
 if TYPE_CHECKING:
     from clipshard.steps.estimate import Estimate

@@ -80,7 +80,7 @@ def _dataset(path: str, arguments: argparse.Namespace) -> int:
         return 1 if faults else 0
     split, entry = find_record(splits, arguments.id)
     record = record_overview(split, entry)
-    lines = list(record_lines(record))
+    lines = list(record_lines(record, split.description.fields))
     if arguments.export is not None:
         from clipshard.report.inspection.export import export
 

@@ -11,6 +11,7 @@ from clipshard.records.annotations.fields import BOXES, SEGMENTS, SUBTITLES, dec
 from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.record_format import RecordFormat
 from clipshard.records.rows import AnnotatedSpan, Box, Row, Subtitle
+from clipshard.settings import Settings
 from clipshard.settings.config import resolve
 
 S = 1_000_000
@@ -33,7 +34,7 @@ def box(seconds, left=0.25, right=0.5, **more):
 
 
 def stored(annotated, facts=FACTS, layout="sequence"):
-    form = RecordFormat.of({"layout": layout})
+    form = RecordFormat.of(vars(Settings(layout=layout)))
     return form.read(form.head(within(annotated, facts), "a", facts), facts, "the record")
 
 

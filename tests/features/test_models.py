@@ -156,7 +156,7 @@ def test_caption_match_is_the_cosine_of_the_caption_and_the_mean_frame(clip):
     text = model.get_text_features(**tokenizer(["the cat"], return_tensors="pt")).pooler_output
     picture = model.get_image_features(**pixels(processor)).pooler_output.mean(0, keepdim=True)
     score, _ = ready("caption_match", model=folder).compute(view_of(FRAMES, caption="the cat"))
-    assert score.array == pytest.approx(float(torch.cosine_similarity(text, picture)), abs=1e-5)
+    assert score.data == pytest.approx(float(torch.cosine_similarity(text, picture)), abs=1e-5)
 
 
 def test_of_several_captions_each_is_scored_and_the_best_counts(clip, tmp_path):
@@ -202,7 +202,7 @@ def test_a_blank_caption_beside_others_is_never_the_best(clip):
     view = view_of(FRAMES[:1], caption=" ")
     view = replace(view, row=replace(view.row, more_captions=("a cat",)))
     score, each = ready("caption_match", model=clip[0]).compute(view)
-    assert each.array.tolist() == [-1, score.array]
+    assert each.data.tolist() == [-1, score.data]
 
 
 def test_caption_match_with_a_key_stores_the_score_alone(clip):
@@ -230,7 +230,7 @@ def test_siglip_gets_lower_case_from_a_tokenizer_that_keeps_capitals(hf, save, f
     picture = model.get_image_features(**pixels(processor, FRAMES[:1])).pooler_output
     expected = torch.cosine_similarity(model.get_text_features(**tokens).pooler_output, picture)
     score, _ = ready("caption_match", model=folder).compute(view_of(FRAMES[:1], caption="A Cat"))
-    assert score.array == pytest.approx(float(expected), abs=1e-5)
+    assert score.data == pytest.approx(float(expected), abs=1e-5)
 
 
 @pytest.mark.parametrize(("words", "notes"), [(10, ()), (11, (Note.LONG_CAPTION,))])

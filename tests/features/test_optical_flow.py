@@ -5,7 +5,7 @@ import pytest
 from clipshard import Dataset
 from clipshard.notes import Note
 from support.datasets import context, examples, write_manifest
-from support.features import ready, view_of
+from support.features import ready, stored, view_of
 from support.videos import make_video
 
 _NOISE = cv2.GaussianBlur(np.random.default_rng(0).random((400, 400, 3)), (0, 0), 5)
@@ -42,11 +42,11 @@ def test_a_pan_is_stored_as_mediasequence_has_it_and_read_in_pixels(project):
 
 @pytest.mark.parametrize("size", [(2, 2), (9, 300), (300, 17)])
 def test_frames_of_any_size_have_flow(size):
-    (value,) = ready("optical_flow").compute(view_of([panning(number, *size) for number in range(2)]))
-    assert cv2.imdecode(np.frombuffer(value.array.images[0], np.uint8), cv2.IMREAD_COLOR).shape == (*size[::-1], 3)
+    facts, part = stored(ready("optical_flow"), view_of([panning(number, *size) for number in range(2)]))
+    assert part.value(*facts.fields).shape == (1, *size[::-1], 2)
 
 
 @pytest.mark.parametrize(("step", "notes"), [(2, ()), (8, (Note.SATURATED_FLOW,))])
 def test_motion_beyond_what_the_bytes_hold_is_counted(step, notes):
-    (value,) = ready("optical_flow").compute(view_of([panning(0, 256, 256), panning(step, 256, 256)]))
-    assert value.notes == notes
+    facts, _ = stored(ready("optical_flow"), view_of([panning(0, 256, 256), panning(step, 256, 256)]))
+    assert facts.notes == notes

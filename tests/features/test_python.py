@@ -7,13 +7,10 @@ import pytest
 from clipshard import Dataset
 from clipshard.errors import VideoError
 from clipshard.features.choose import make_feature
-from clipshard.settings import Settings
 from clipshard.settings.functions import user_function
-from clipshard.steps.extract.feature_values import compute_part
-from clipshard.steps.plan.feature_plan import PlannedFeature
 from support import user_functions
 from support.datasets import failures
-from support.features import view_of
+from support.features import stored, view_of
 
 
 def python(function, **options):
@@ -40,7 +37,7 @@ def test_functions_get_a_readers_item_and_one_that_misbehaves_fails_that_clip_al
     # The first function has overwritten its own item, which the last must not notice.
     given = pickle.loads((project.folder / "r4.item").read_bytes())
     read = next(item for item in dataset if item["id"] == "r4")
-    assert given.pop("video_path") == "videos/v4.mp4"
+    assert [given.pop(key) for key in ("video_path", "start_us", "end_us")] == ["videos/v4.mp4", 0, 2_000_000]
     assert set(given) == set(read) - {"a", "misbehave", "remember"}
     for key, value in given.items():
         np.testing.assert_array_equal(value, read[key], strict=True)
@@ -54,7 +51,7 @@ def echo():
 def echoed(expression, **options):
     feature = make_feature({"kind": "python", "function": echo(), **options})
     view = view_of(np.zeros((3, 4, 4, 3), np.uint8), caption=expression)
-    return compute_part(PlannedFeature.of(feature, Settings(), has_frames=True), view)[0]
+    return stored(feature, view)[0]
 
 
 @pytest.mark.parametrize(
@@ -75,9 +72,18 @@ def test_the_field_follows_from_the_result(expression, options, shape, runs_by):
     ("expression", "options", "complaint"),
     [
         ("None", {}, "returned None"),
-        ("'0.5'", {}, "returned '0.5'"),
-        ("{'a': 1}", {}, "must return a number or an array"),
-        ("1j", {}, "must return a number or an array"),
+        ("['0.5']", {}, r"returned \['0.5'\]"),
+        ("'text'", {"runs_by": "frame"}, "must return a row for each frame"),
+        ("{'start_us': [0], 'end_us': [1, 2], 'text': ['a']}", {}, "columns that differ in length"),
+        ("{'start_us': [0.5], 'end_us': [1.5], 'text': ['a']}", {}, "start_us that are not whole numbers"),
+        ("{'start_us': [4e6], 'end_us': [5e6], 'text': ['a']}", {}, "outside the clip.*from 0 to 3,000,000"),
+        ("{'start_us': [0], 'end_us': [1], 'text': [7]}", {}, "text that are not text"),
+        ("{'frame': [3], 'box': [[0, 0, 1, 1]]}", {}, "not among the clip's 3"),
+        ("{'frame': [0], 'box': [[0, 0, 40, 30]]}", {}, "in fractions of the picture"),
+        ("{'frame': [0], 'box': [0, 0, 1, 1]}", {}, r"box in the shape \[4\]"),
+        ("{'frame': [0], 'box': [[0, 0, 1, 1]], 'score': [1]}", {}, "none but frame, time_us"),
+        ("{'a': 1}", {}, "must return numbers, text, timed text or boxes"),
+        ("1j", {}, "must return numbers"),
         ("[[1], [1, 2]]", {}, "raised ValueError"),
         ("__import__('sys').exit(3)", {}, "raised SystemExit"),
         ("[1, 2]", {"runs_by": "frame"}, "must return 3 rows"),

@@ -77,6 +77,14 @@ def check_item(item, facts, case):
             lag, gain = lag_and_gain(item["audio"], start / 1e6, RATE)
             assert (abs(lag) < (0.04 if case["source"] == "ts" else 0.002), gain > 0.4) == (True, True)
 
+    if case["feature"] == "text":
+        assert item["own_text"] == f"clip {item['id']}"
+    elif case["feature"] == "timed_text":
+        assert [list(column) for column in item["own_timed_text"].values()] == [[start], [end], [f"clip {item['id']}"]]
+    elif case["feature"] == "boxes":
+        found = item["own_boxes"]
+        assert (found["frame"].tolist(), found["box"].tolist()) == ([facts.frames - 1], [[0.25, 0, 0.5, 1]])
+
     def overlapping(spans):
         return [span for span in spans if span[0] < end and span[1] > start]
 

@@ -156,10 +156,9 @@ def test_a_dataset_augments_by_its_seed_its_epoch_or_a_generator(out):
     assert drawn[0] == drawn[2] != drawn[1]
 
 
-def test_a_datasets_text_is_that_of_the_first_release_until_a_new_argument_is_used(out):
-    old = f"Dataset({str(out)!r}, 'train', num_frames=2, stride=1, crop=(8, 8), one_hot=False"
-    assert repr(Dataset(out, "train", num_frames=2, crop=8)) == old + ")"
-    assert repr(Dataset(out, "train", num_frames=2, crop=8, flip=True)) == old + ", flip=True)"
+def test_a_datasets_text_has_its_arguments_and_no_address(out):
+    found = repr(Dataset(out, "train", num_frames=2, crop=8, flip=True))
+    assert found == f"Dataset({str(out)!r}, 'train', num_frames=2, crop=(8, 8), flip=True)"
 
 
 def test_keys_give_paths_and_caption_lists(reader, out):

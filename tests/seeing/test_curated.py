@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from clipshard.pipeline import build
+from clipshard.records.field_type import Outlines
 from clipshard.report import page
 from clipshard.report.annotations import towards_boxes
 from support.annotated import build_annotated, build_sounds
@@ -75,7 +76,7 @@ def test_a_strip_has_its_boxes_and_spans_in_their_places_and_as_text(rich):
 
 
 def test_a_box_on_one_key_frame_is_among_the_frames_shown():
-    assert towards_boxes([0, 10, 20, 30], {"frame": np.array([14, 14])}) == [0, 14, 20, 30]
+    assert towards_boxes([0, 10, 20, 30], Outlines([(14, (0, 0, 1, 1), "")] * 2)) == [0, 14, 20, 30]
 
 
 def test_inspect_lists_fields_and_one_records_values(command, rich):

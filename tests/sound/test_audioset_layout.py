@@ -8,8 +8,6 @@ from clipshard import DatasetError
 from clipshard.notes import Note
 from clipshard.readers import tf_data
 from clipshard.readers.audioset import load_windows
-from clipshard.records.codecs import CODECS
-from clipshard.records.codecs.audioset import clipping_notes
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.protos import SequenceExample
@@ -26,7 +24,7 @@ BYTES = np.uint8([[0, 0, 127, 255, 255], [0, 1, 128, 191, 254]])
 def record(labels=(3, 7)):
     row = Row(0, "a", "a.wav", "a.wav", labels=tuple(map(str, labels)), label_numbers=labels)
     example = SequenceExample()
-    CODECS["audioset"].store(example, FIELD, VALUES, [0, 1_000_000])
+    FIELD.type.store(example, FIELD, VALUES, ClipFacts(0, 2_000_000))
     return FORMAT.head(row, "a", FACTS) + example.SerializeToString()
 
 
@@ -59,7 +57,7 @@ def test_our_readers_give_the_labels_and_the_values_within_a_level():
 
 @pytest.mark.parametrize(("deviation", "notes"), [(1, ()), (2, (Note.CLIPPED_VALUES,))])
 def test_clipping_many_values_is_noted(deviation, notes):
-    assert clipping_notes(np.random.default_rng(0).normal(0, deviation, (10, 128))) == notes
+    assert FIELD.type.notes(np.random.default_rng(0).normal(0, deviation, (10, 128))) == notes
 
 
 @pytest.mark.parametrize("place", ["", "train"])

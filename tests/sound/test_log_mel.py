@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from clipshard.errors import UsageError
 from clipshard.features.log_mel import STYLES, LogMel, log_mel
-from clipshard.records.codecs import CODECS
+from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.protos import SequenceExample, parse_example
 from support.features import view_of
@@ -57,14 +57,14 @@ def computed(sound, rate, style):
 @pytest.mark.parametrize("length", [len(SOUND), 80000, 80160, 401])
 @pytest.mark.parametrize("reference", [vggish, ast, whisper, mbt])
 def test_a_style_gives_its_references_values(reference, length):
-    ours, theirs = computed(SOUND[:length], 16000, reference.__name__).array, reference(SOUND[:length])
+    ours, theirs = computed(SOUND[:length], 16000, reference.__name__).data, reference(SOUND[:length])
     assert ours.shape == theirs.shape
     assert np.abs(ours - theirs).max() < 1e-3
 
 
 @pytest.mark.parametrize("rate", [8000, 44100, 48000])
 def test_sound_at_another_rate_is_resampled_without_delay(rate):
-    ours, theirs = computed(chirp(0, 2 * rate, rate), rate, "vggish").array, vggish(chirp(0, 32000, 16000))
+    ours, theirs = computed(chirp(0, 2 * rate, rate), rate, "vggish").data, vggish(chirp(0, 32000, 16000))
     assert ours.shape == theirs.shape
     assert np.abs(ours - theirs)[1:].max() < 0.02
 
@@ -72,7 +72,7 @@ def test_sound_at_another_rate_is_resampled_without_delay(rate):
 @pytest.mark.parametrize("style", STYLES)
 @pytest.mark.parametrize("length", [0, 1, 100])
 def test_sound_shorter_than_a_window_gives_no_rows(style, length):
-    assert computed(NOISE[:length], 48000, style).array.shape == (0, STYLES[style].bands)
+    assert computed(NOISE[:length], 48000, style).data.shape == (0, STYLES[style].bands)
 
 
 def test_memory_beyond_the_result_does_not_grow_with_the_sound():
@@ -92,8 +92,8 @@ def test_an_unknown_style_is_refused():
 @pytest.mark.parametrize("steps", [None, [], [0, 99, 100, 100, 249]])
 def test_rows_that_are_stored_by_the_second_come_back_without_the_filling(steps):
     value = computed(SOUND[:40000], 16000, "mbt")
-    field = Field("mel", "mel/feature/floats", "float32", (128,), "time", value.rate, codec=value.codec)
+    field = Field("mel", "mel/feature/floats", "float32", (128,), "time", value.rate, codec=value.type)
     example = SequenceExample()
-    CODECS[field.codec].store(example, field, value.array, range(0, 2_500_000, 10_000))
-    loaded = CODECS[field.codec].load(parse_example(example.SerializeToString()), field, steps)
-    np.testing.assert_array_equal(loaded, value.array if steps is None else value.array[steps], strict=True)
+    field.type.store(example, field, value.data, ClipFacts(0, 2_500_000))
+    loaded = field.type.load(parse_example(example.SerializeToString()), field, steps)
+    np.testing.assert_array_equal(loaded, value.data if steps is None else value.data[steps], strict=True)

@@ -1,11 +1,17 @@
 """Runs one feature on arrays, with no build around it."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from clipshard.features.base import ClipView
 from clipshard.features.choose import make_feature
-from clipshard.records.facts import ClipFacts
+from clipshard.records.facts import ClipFacts, pack_times
+from clipshard.records.record_format import RecordFormat
 from clipshard.records.rows import Row
+from clipshard.settings import Settings
+from clipshard.steps.extract.feature_values import compute_part
+from clipshard.steps.plan.feature_plan import PlannedFeature
 
 
 def view_of(frames=(), sound=None, rate=16000, caption=None):
@@ -14,6 +20,7 @@ def view_of(frames=(), sound=None, rate=16000, caption=None):
     seconds = len(frames) if sound is None else len(sound) / rate
     sample_rate = 0 if sound is None else rate
     facts = ClipFacts(0, round(seconds * 1e6), frames=len(frames), height=height, width=width, sample_rate=sample_rate)
+    facts = replace(facts, frame_times=pack_times([step * 10**6 for step in range(len(frames))]))
     return ClipView(
         id="clip",
         row=Row(0, "clip", "clip.mp4", "clip.mp4", caption=caption),
@@ -31,10 +38,16 @@ def ready(kind, **options):
 
 def computed(feature, **clip):
     (value,) = feature.compute(view_of(**clip))
-    return value.array
+    return value.data
 
 
 def cosines(one, other):
     one, other = np.asarray(one, np.float64), np.asarray(other, np.float64)
     assert one.shape == other.shape
     return (one * other).sum(-1) / np.linalg.norm(one, axis=-1) / np.linalg.norm(other, axis=-1)
+
+
+def stored(feature, view):
+    """Return the facts of the feature's part, and the part as a reader has it."""
+    facts, data = compute_part(PlannedFeature.of(feature, Settings(), has_frames=True), view)
+    return facts, RecordFormat.of(vars(Settings())).read(data, view.facts, "the part")

@@ -18,3 +18,15 @@ def narrower(frames):
 def narrower_with_clip(frames, clip):
     assert len(clip["timestamps"]) == len(frames)
     return narrower(frames)
+
+
+def text(item):
+    return f"clip {item['id']}"
+
+
+def timed_text(item):
+    return {"start_us": [item["start_us"]], "end_us": [item["end_us"] + 10**6], "text": [text(item)]}
+
+
+def boxes(item):
+    return {"frame": [len(item["frames"]) - 1], "box": [[0.25, 0, 0.5, 1]]}

@@ -153,6 +153,9 @@ def settings_of(case, folder, models):
         settings["frame_transform"] = "support.pair_functions:" + feature.replace("transform", "narrower")
     elif feature == "python":
         features.append("python:support.pair_functions:count")
+    elif feature in ("text", "timed_text", "boxes"):
+        entry = {"kind": "python", "name": f"own_{feature}", "function": f"support.pair_functions:{feature}"}
+        features.append(entry | ({"needs": "frames"} if feature == "boxes" else {}))
     elif feature != "off":
         features.append(f"{feature}:{models(feature)}" if feature.endswith(("embedding", "match")) else feature)
     if case["layout"] == "audioset" and feature != "audio_embedding":

@@ -9,7 +9,7 @@ CHOICES = {
     "layout": ["sequence", "packed", "audioset"],
     "feature": [
         *("off", "log_mel", "quality", "optical_flow", "python", "image_embedding", "audio_embedding"),
-        *("caption_match", "transform", "transform_with_clip"),
+        *("caption_match", "transform", "transform_with_clip", "text", "timed_text", "boxes"),
     ],
     "annotation": ["off", "captions", "columns", "segments", "span_clips", "boxes", "key_time", "srt", "embedded"],
     "cutter": ["off", "segments", "overlapping", "shots"],
@@ -21,7 +21,7 @@ CHOICES = {
 _NEED_FRAMES = {
     "frames": ["png", "mp4", "copy"],
     "layout": ["packed"],
-    "feature": ["optical_flow", "image_embedding", "caption_match", "transform", "transform_with_clip"],
+    "feature": ["optical_flow", "image_embedding", "caption_match", "transform", "transform_with_clip", "boxes"],
     "annotation": ["boxes", "key_time"],
     "cutter": ["shots"],
 }

@@ -14,7 +14,7 @@ from clipshard.errors import UsageError
 from clipshard.readers.arguments import position
 from clipshard.readers.shards.items import Item, Items, Reader
 from clipshard.readers.shards.options import Draw, ItemArguments
-from clipshard.readers.shards.padding import TABLES, fill_of, may_be_padded, stacked
+from clipshard.readers.shards.padding import fill_of, may_be_padded, stacked
 
 Transform = Callable[[Item], Any] | None
 
@@ -59,17 +59,21 @@ def collate(items: Sequence[Item]) -> Item:
     return {key: _batch(key, [item[key] for item in items]) for key in items[0]}
 
 
-def _batch(key: str, values: list[Any]) -> Any:
-    if key in TABLES and isinstance(values[0], dict):
-        return {column: _batch(key, [table[column] for table in values]) for column in values[0]}
-    if key in ("captions", *TABLES) and isinstance(values[0], list):
+def _batch(key: str, values: list[Any], is_column: bool = False) -> Any:
+    if isinstance(values[0], dict):
+        return {column: _batch(key, [table[column] for table in values], True) for column in values[0]}
+    if isinstance(values[0], list) and _is_text(values):
         return stacked(key, values)
     shapes = sorted({tuple(value.shape) for value in values if isinstance(value, torch.Tensor)})
     if len(shapes) > 1:
-        if not may_be_padded(key, len(shapes[0])):
+        if not (is_column or may_be_padded(key, len(shapes[0]))):
             raise UsageError(f"A batch has {key} of {shapes[0]} and of {shapes[-1]}. Set num_frames and crop.")
-        longest, fill = np.max(shapes, axis=0), fill_of(key, not values[0].is_floating_point())
+        longest, fill = np.max(shapes, axis=0), fill_of(key, not values[0].is_floating_point(), is_column)
         # `pad` takes what comes before and after on each axis, from the last axis back.
         gaps = [[side for gap in (longest - value.shape)[::-1].tolist() for side in (0, gap)] for value in values]
         values = [pad(value, gap, value=fill) for value, gap in zip(values, gaps, strict=True)]
     return default_collate(values)
+
+
+def _is_text(value: Any) -> bool:
+    return all(map(_is_text, value)) if isinstance(value, list) else isinstance(value, str)

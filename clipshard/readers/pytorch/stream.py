@@ -192,7 +192,7 @@ class ClipStream(Reader, IterableDataset[Any]):
     def _without_text(self, item: Any) -> Any:
         """Leave out the text that nobody asked for, and refuse the rest."""
         if isinstance(item, dict) and not self._items.options.keys:
-            item = {key: value for key, value in item.items() if key not in ("id", "caption") or not _has_text(value)}
+            item = {key: value for key, value in item.items() if not _has_text(value)}
         if _has_text(item):
             raise UsageError(
                 "The stream's items hold text, which Accelerate can't send from one process to the others. Leave it "

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
-from clipshard.errors import UsageError
+from clipshard.errors import DatasetError, UsageError
 from clipshard.media.units import MICROSECONDS
 from clipshard.readers.shards.catalogue import Catalogue
+from clipshard.readers.shards.item_keys import ItemKeys, usual_keys
 from clipshard.readers.shards.options import Draw, ItemArguments, ItemOptions
-from clipshard.readers.shards.outputs import Outputs, usual_keys
 from clipshard.readers.shards.targets import Targets, balanced_weights
 from clipshard.readers.shards.views import Reading, Steps
+from clipshard.records.clip_media import ClipMedia
+from clipshard.records.record_format import Contents
 from clipshard.text import some
 
 Item = dict[str, Any]
@@ -31,12 +33,12 @@ class Items:
         self.targets = Targets.of(self.split, self.catalogue, options.one_hot)
         self._name = f"The split {split!r} in {self.split.paths.output}"
         self._steps = self._choose_steps()
-        possible = Outputs(self.split.description, self.catalogue, options, self._steps, self.targets).all()
+        possible = ItemKeys(self.split.description, self.catalogue, options, self._steps, self.targets).all()
         keys = options.keys or usual_keys(possible, self.split.description.fields)
         if unknown := [key for key in keys if key not in possible]:
             raise UsageError(f"{self._name} has no {some(unknown)}. Its keys are {some(sorted(possible), 100)}.")
         self.outputs = {key: possible[key] for key in keys}
-        self._boxes = next((f for f in self.split.description.fields if f.codec == "boxes" and f.name in keys), None)
+        self._fields = [field for field in self.split.description.fields if field.name in keys]
         self._check_picture()
 
     def _choose_steps(self) -> Steps:
@@ -61,7 +63,7 @@ class Items:
 
     def _check_picture(self) -> None:
         options, description = self.options, self.split.description
-        has_pixels = self.split.format.stores_frames or any(f.codec in ("flow", "boxes") for f in description.fields)
+        has_pixels = self.split.format.stores_frames or any(f.type.lies_on_picture for f in description.fields)
         if not has_pixels and (options.crop or options.flip or options.normalize):
             raise UsageError(f"{self._name} stores no frames, so crop, scale, flip and normalize would change nothing.")
         if options.crop is None or options.scale is not None:
@@ -85,8 +87,14 @@ class Items:
     def make(self, entry: Entry, record: memoryview, draw: Draw | None) -> Item:
         """Return a record's item, for which nothing but the chosen keys and steps is decoded."""
         contents = self.split.format.read_lazily(record, entry.facts, self.split.where(entry))
-        key_frames = np.unique(contents.value(self._boxes)["frame"]).tolist() if self._boxes else []
-        reading = Reading.of(entry, contents, self.options, self._steps, draw, key_frames)
+        if (contents.frame_count(), tuple(contents.label_numbers)) != (entry.facts.frames, entry.label):
+            raise DatasetError(f"{contents.where} does not have the frames and labels that the index lists.")
+        return self.item(entry, contents, contents, draw)
+
+    def item(self, entry: Entry, contents: Contents, media: ClipMedia, draw: Draw | None) -> Item:
+        """Return the item of a clip whose frames and sound come from `media`, and all else from `contents`."""
+        key_frames = sorted({frame for field in self._fields for frame in field.type.key_frames(contents, field)})
+        reading = Reading.of(entry, contents, media, self.options, self._steps, draw, key_frames)
         return {key: output.read(reading) for key, output in self.outputs.items()}
 
 

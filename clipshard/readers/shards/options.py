@@ -77,10 +77,8 @@ class ItemOptions:
         return self.num_frames * self.stride if self.num_frames and self.sampling == "window" else None
 
     def __str__(self) -> str:
-        # Grain's checkpoints hold this text, so the first release's four arguments keep their places.
-        first = ["num_frames", "stride", "crop", "one_hot"]
         changed = [each.name for each in dataclasses.fields(self) if getattr(self, each.name) != each.default]
-        return ", ".join(f"{name}={getattr(self, name)!r}" for name in dict.fromkeys(first + changed))
+        return ", ".join(f"{name}={getattr(self, name)!r}" for name in changed)
 
 
 @dataclass(frozen=True)

@@ -1,71 +1,19 @@
 """Chooses the part of the picture that an item has, and takes it from frames, flow and boxes alike."""
 
 import math
-from dataclasses import dataclass, replace
-from functools import cache
-from typing import Any
+from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from clipshard.readers.shards.options import Draw, ItemOptions
 from clipshard.readers.shards.sampling import evenly
+from clipshard.records.views import Region, Size
 
 _AREA, _FLIP = 2, 3
 """The purposes of a draw's further numbers."""
 _MOST_STRETCH, _ATTEMPTS = 4 / 3, 10
 """Those of torchvision's RandomResizedCrop."""
 _REDUCTIONS = (8, 4, 2)
-
-Size = tuple[int, int]
-"""Height and width."""
-
-
-@dataclass(frozen=True)
-class Region:
-    """A rectangle of the stored picture, which is resized to `size`, and then mirrored if `flip` says so."""
-
-    top: int
-    left: int
-    height: int
-    width: int
-    size: Size
-    flip: bool = False
-    reduction: int = 1
-    """A picture that is this many times smaller still has pixels enough. The edges above are multiples of it."""
-
-    def take(self, image: NDArray[Any], reduced_by: int = 1) -> NDArray[Any]:
-        top, left, height, width = (edge // reduced_by for edge in (self.top, self.left, self.height, self.width))
-        part = image[top : top + height, left : left + width]
-        if (height, width) != self.size:
-            # Bilinear scaling skips pixels only when it shrinks by more than a half, and is much the faster.
-            skips = height > 2 * self.size[0] or width > 2 * self.size[1]
-            cv2 = _opencv()
-            part = cv2.resize(part, self.size[::-1], interpolation=cv2.INTER_AREA if skips else cv2.INTER_LINEAR)
-        return np.asarray(_opencv().flip(part, 1)) if self.flip else part
-
-    def flow(self, flow: NDArray[Any]) -> NDArray[np.float32]:
-        """Take a field of (x, y) movements, and return it in the pixels of the result."""
-        stretch = (-1 if self.flip else 1) * self.size[1] / self.width, self.size[0] / self.height
-        return np.asarray(self.take(flow.astype(np.float32, copy=False)) * np.array(stretch, np.float32))
-
-    def boxes(self, boxes: NDArray[Any], picture: Size) -> NDArray[np.float32]:
-        """Take rows of (ymin, xmin, ymax, xmax) in 0..1 of the picture, and return them in 0..1 of the result."""
-        moved = (boxes * np.tile(picture, 2) - np.tile((self.top, self.left), 2)) / np.tile(
-            (self.height, self.width), 2
-        )
-        if self.flip:
-            moved[:, [1, 3]] = 1 - moved[:, [3, 1]]
-        return np.asarray(moved.clip(0, 1), np.float32)
-
-
-@cache
-def _opencv() -> Any:
-    """A plain crop does without OpenCV, so it is imported on first use."""
-    import cv2
-
-    cv2.setNumThreads(1)  # Loaders run a worker on each core already.
-    return cv2
 
 
 def regions(options: ItemOptions, picture: Size, draw: Draw | None) -> list[Region]:

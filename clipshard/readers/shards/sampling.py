@@ -1,44 +1,15 @@
 """Chooses the steps of a clip that an item has: its frames, or in a split of sound, the rows of a feature."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.readers.shards.options import Draw, ItemOptions
+from clipshard.records.views import Selection
 
 _SEGMENTS = 1
 """The purpose of a draw's further numbers."""
-
-
-@dataclass(frozen=True)
-class Selection:
-    """Of a clip of 4 frames, 4 with a stride of 2 are the steps 0, 2, 3, 3. Only the first two are real."""
-
-    steps: NDArray[np.int64]
-    """The steps to read, which never fall. With `pad="zeros"` they are the real ones alone."""
-    length: int
-    """How many are real."""
-    grid: NDArray[np.int64]
-    """The steps that a long enough clip would give. The item has as many, with its padding."""
-
-    @classmethod
-    def of(cls, grid: NDArray[np.int64], stored: int, pad: str) -> "Selection":
-        real = grid[grid < stored]
-        return cls(np.minimum(grid, stored - 1) if pad == "last" and stored else real, len(real), grid)
-
-    def filled(self, values: NDArray[Any]) -> NDArray[Any]:
-        """Take the values of `steps`, and add zeros for the padding that they leave out."""
-        return zero_padded(values, len(self.grid))
-
-
-def zero_padded(values: NDArray[Any], size: int) -> NDArray[Any]:
-    """Return a new array of `size` steps that starts with these."""
-    padded = np.zeros((size, *values.shape[1:]), values.dtype)
-    padded[: len(values)] = values
-    return padded
 
 
 def evenly(room: int, count: int) -> list[int]:

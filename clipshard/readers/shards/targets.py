@@ -12,8 +12,8 @@ from clipshard.dataset.labels import clash, may_have_several
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError, UsageError
 from clipshard.readers.shards.catalogue import Catalogue
+from clipshard.records.rows import NO_NUMBER
 
-NO_LABEL = -1
 _MOST_HOT_CLASSES = 10**7
 
 
@@ -45,7 +45,7 @@ class Targets:
                 f"{num_classes:,}. Build it with a label column, and a label_map if the labels are large numbers."
             )
         # The setting counts too, or a small split might get another shape than the one that it validates.
-        several = may_have_several(own.settings, own.fields) or bool(counts.max() > 1)
+        several = may_have_several(own.settings) or bool(counts.max() > 1)
         return cls(dict(sorted(names.items(), key=lambda pair: pair[1])), num_classes, several, bool(one_hot))
 
     @property
@@ -62,7 +62,7 @@ class Targets:
             target = np.zeros(self.num_classes, np.float32)
             target[list(numbers)] = 1
             return target
-        return np.array(numbers if self.several else next(iter(numbers), NO_LABEL), np.int64)
+        return np.array(numbers if self.several else next(iter(numbers), NO_NUMBER), np.int64)
 
 
 def balanced_weights(catalogue: Catalogue) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """The frames of a stretch of video, by number."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +12,9 @@ from clipshard.media.decoding.interface import Untrusted
 from clipshard.media.picture.geometry import Geometry, Image
 from clipshard.media.sampling import Span, clip_end
 from clipshard.media.timeline import SLACK, Clock, Timeline
+from clipshard.media.units import MICROSECONDS
 from clipshard.readers.videos.opening import Opened, decoding, renderer_for
+from clipshard.records.clip_media import ClipMedia
 from clipshard.settings import Settings
 
 _UNSTEADY = "the file gives other frames than it did at first. Has it changed?"
@@ -34,14 +36,30 @@ class Footage:
                 return cls(timeline.clock, np.array(timeline.stamps[shown.start : shown.stop], np.int64))
         raise VideoError(Reason.DAMAGED, _UNSTEADY)
 
-    def decode(self, file: Opened, numbers: Sequence[int], settings: Settings) -> list[Image]:
-        """Return the frames with these numbers, which rise, as RGB."""
+
+@dataclass(frozen=True)
+class VideoMedia(ClipMedia):
+    """A stretch of a video in the place of a record: every frame of it, and no sound."""
+
+    file: Opened
+    footage: Footage
+    settings: Settings
+
+    def timestamps(self) -> list[int]:
+        return [round(self.footage.clock.seconds(stamp) * MICROSECONDS) for stamp in self.footage.stamps.tolist()]
+
+    def frames(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
+        numbers = range(len(self.footage.stamps)) if steps is None else steps
+        return iter(self._decode(numbers) if len(numbers) else ())
+
+    def _decode(self, numbers: Sequence[int]) -> list[Image]:
+        footage, settings = self.footage, self.settings
         # Frames can share a time, and then only their order tells them apart.
-        first = int(np.searchsorted(self.stamps, self.stamps[numbers[0]]))
-        stamps: list[int] = self.stamps[first : numbers[-1] + 1].tolist()
-        span = Span(self.clock.seconds(stamps[0]), self.clock.seconds(stamps[-1]) + SLACK)
+        first = int(np.searchsorted(footage.stamps, footage.stamps[numbers[0]]))
+        stamps: list[int] = footage.stamps[first : numbers[-1] + 1].tolist()
+        span = Span(footage.clock.seconds(stamps[0]), footage.clock.seconds(stamps[-1]) + SLACK)
         renderer = renderer_for(settings)
-        with decoding(file, settings) as decoder:
+        with decoding(self.file, settings) as decoder:
             for attempt in decoder.passes(span):
                 try:
                     shift = _find(stamps, attempt.timeline, span) - first

@@ -17,7 +17,7 @@ from clipshard.errors import UsageError
 from clipshard.media.picture.geometry import Image
 from clipshard.media.sampling import Span
 from clipshard.readers.arguments import checked
-from clipshard.readers.videos.footage import Footage
+from clipshard.readers.videos.footage import Footage, VideoMedia
 from clipshard.readers.videos.opening import Time, location_of, shown, span_of
 from clipshard.readers.videos.streams import Streams
 from clipshard.settings import Settings
@@ -151,7 +151,7 @@ class SampleList:
         (location, footage), first = self._intervals[at], self._first_frame(at, number - self._before[at], epoch)
         numbers = range(first, first + self._pattern.reach + 1, self._pattern.step)
         with self._streams.lend(location) as file:
-            return footage.decode(file, numbers, self._settings)
+            return list(VideoMedia(file, footage, self._settings).frames(numbers))
 
 
 def _identity(location: str) -> str:

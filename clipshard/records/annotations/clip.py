@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from clipshard.notes import Note
 from clipshard.records.annotations.geometry import on_stored_picture
-from clipshard.records.codecs.annotations import times_of_frames
+from clipshard.records.annotations.tables import times_of_frames
 from clipshard.records.facts import ClipFacts
 from clipshard.records.rows import AnnotatedSpan, Box, Row, Subtitle
 

@@ -8,11 +8,10 @@ import numpy as np
 import xxhash
 
 from clipshard.records.annotations.clip import boxes_between
-from clipshard.records.annotations.fields import BOXES
-from clipshard.records.codecs import CODECS
-from clipshard.records.codecs.annotations import store_boxes
-from clipshard.records.protos import SequenceExample, parse_example
+from clipshard.records.annotations.tables import box_table
 from clipshard.records.rows import Box, Row
+from clipshard.records.table_type import take
+from clipshard.records.types.boxes import has_area
 
 
 def listed_item(row: Row, clip_id: str, times_us: Sequence[int], boxes: Sequence[Box] | None) -> dict[str, Any]:
@@ -22,9 +21,8 @@ def listed_item(row: Row, clip_id: str, times_us: Sequence[int], boxes: Sequence
     if times_us:
         item["timestamps"] = np.array(times_us, np.int64)
     if boxes is not None:
-        example = SequenceExample()
-        store_boxes(example, boxes, times_us)
-        item["boxes"] = CODECS[BOXES.codec].load(parse_example(example.SerializeToString()), BOXES)
+        table = box_table(boxes, times_us)
+        item["boxes"] = take(table, np.flatnonzero(has_area(table["box"])))
     return item
 
 

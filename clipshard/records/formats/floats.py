@@ -13,7 +13,7 @@ from clipshard.records.protos import Parsed, set_floats
 
 
 @dataclass(frozen=True)
-class Floats(SoundFormat):
+class FloatSound(SoundFormat):
     bytes_a_sample = 4
 
     def store(self, example: Any, sound: Sound, rate: int) -> None:

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from clipshard.records import keys
-from clipshard.records.codecs.annotations import store_boxes, store_segments, store_subtitles
+from clipshard.records.annotations.fields import BOXES, SEGMENTS, SUBTITLES, number_field
+from clipshard.records.annotations.tables import box_table, span_table, subtitle_table
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import FrameFormat, SoundFormat
-from clipshard.records.protos import Parsed, SequenceExample, floats, get_integers, get_texts
+from clipshard.records.protos import Parsed, SequenceExample, get_integers, get_texts
 from clipshard.records.rows import Row
 
 
@@ -29,14 +30,14 @@ class Layout(ABC):
         if not (row.numbers or row.segments or row.boxes or row.subtitles):
             return b""
         example = SequenceExample()
-        for key, value in row.numbers:
-            example.context.feature.add(key=key, value=floats(value if isinstance(value, tuple) else [value]))
+        for name, value in row.numbers:
+            (field := number_field(name)).type.store(example, field, value, facts)
         if row.segments:
-            store_segments(example, row.segments, facts.times_us())
+            SEGMENTS.type.store(example, SEGMENTS, span_table(row.segments), facts)
         if row.boxes:
-            store_boxes(example, row.boxes, facts.times_us())
+            BOXES.type.store(example, BOXES, box_table(row.boxes, facts.times_us()), facts)
         if row.subtitles:
-            store_subtitles(example, row.subtitles)
+            SUBTITLES.type.store(example, SUBTITLES, subtitle_table(row.subtitles), facts)
         return bytes(example.SerializeToString())
 
     def with_own_keys(self, row: Row, record: Parsed, facts: ClipFacts) -> Row:

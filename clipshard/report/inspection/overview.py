@@ -14,7 +14,6 @@ from clipshard.media.units import MICROSECONDS
 from clipshard.records.fields import Field
 from clipshard.records.protos import parse_example
 from clipshard.report.inspection.dropped import DroppedGroup, dropped_groups, dropped_table
-from clipshard.report.inspection.fields import summary
 from clipshard.report.inspection.keys import Key, KeyTally, Range
 from clipshard.report.inspection.splits import FailureGroup, failure_groups, label_counts, spread
 from clipshard.storage.threads import parallel_map
@@ -162,7 +161,7 @@ def record_overview(split: Split, entry: Entry) -> RecordOverview:
         shape={name: getattr(facts, name) for name in _SHAPE},
         stores_frames=split.format.stores_frames,
         stores_sound=split.format.stores_sound and facts.num_samples > 0,
-        fields={field.name: summary(contents, field) for field in split.description.fields},
+        fields={field.name: field.type.summary(contents, field) for field in split.description.fields},
         shard=split.shard_path(entry.shard),
         offset=entry.offset,
         length=entry.length,

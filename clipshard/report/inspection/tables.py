@@ -3,13 +3,13 @@
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
+from clipshard.records.fields import Field
 from clipshard.report.inspection.dropped import DroppedGroup
-from clipshard.report.inspection.fields import form, summary_lines
 from clipshard.report.inspection.foreign import FilesOverview
 from clipshard.report.inspection.keys import Key, Range
 from clipshard.report.inspection.overview import RecordOverview, SplitOverview
-from clipshard.report.inspection.wording import changed_settings, duration, figure, note_sentences, shortened, span
-from clipshard.text import byte_size, counted, printable, some
+from clipshard.report.inspection.wording import changed_settings, note_sentences, span
+from clipshard.text import byte_size, counted, duration, figure, printable, shortened, some
 
 _MOST_LABELS = 20
 
@@ -67,7 +67,7 @@ def _fields(title: str, split: SplitOverview) -> Iterator[str]:
     rows = [
         (
             shortened(field.name, 60),
-            form(field),
+            field.type.form(field),
             field.part or "manifest",
             values(field.name) if field.name in split.scores else "",
         )
@@ -121,7 +121,7 @@ def dataset_lines(path: str, splits: Mapping[str, SplitOverview]) -> Iterator[st
             yield from _dropped(name, dropped)
 
 
-def record_lines(record: RecordOverview) -> Iterator[str]:
+def record_lines(record: RecordOverview, declared: Sequence[Field]) -> Iterator[str]:
     rows = [
         ("split", record.split),
         ("video", f"{record.video_path}, {record.start:g} s to {record.end:g} s (row {record.row})"),
@@ -131,7 +131,7 @@ def record_lines(record: RecordOverview) -> Iterator[str]:
         ("stored", f"{record.shard}, {byte_size(record.length)} from byte {record.offset:,}"),
     ]
     yield from _table(record.id, [row for row in rows if row[1]])
-    if fields := [(name, line) for name, value in record.fields.items() for line in summary_lines(value)]:
+    if fields := [(each.name, line) for each in declared for line in each.type.lines(record.fields[each.name])]:
         yield from _table("Fields", fields)
     yield from _keys("Keys", record.keys, 1)
 

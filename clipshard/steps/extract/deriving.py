@@ -11,6 +11,7 @@ from clipshard.dataset.labels import may_have_several
 from clipshard.errors import BuildError, Reason, VideoError
 from clipshard.features.base import ClipView
 from clipshard.records.annotations.fields import BOXES, declared_fields
+from clipshard.records.facts import pack_times
 from clipshard.records.formats.base import Image, Sound
 from clipshard.records.record_format import Contents
 from clipshard.steps.decoder_pool.pool import Pool
@@ -142,15 +143,16 @@ def _view(clip: Clip, recipe: Recipe, pool: Pool) -> ClipView:
         (result,) = run_whole(pool.functions, task)
         return result
 
-    fields = declared_fields(recipe.settings)
+    if facts.frames and not facts.frame_times:
+        facts = dataclasses.replace(facts, frame_times=pack_times(stored().timestamps()))
     return ClipView(
         id=clip.id,
         row=clip.own_row(),
         facts=facts,
-        times_us=(facts.times_us() or stored().timestamps()) if facts.frames else [],
+        times_us=facts.times_us() if facts.frames else [],
         frames=frames,
         sound=sound,
         run=run,
-        has_boxes=BOXES in fields,
-        has_label_lists=may_have_several(vars(recipe.settings), fields),
+        has_boxes=BOXES in declared_fields(recipe.settings),
+        has_label_lists=may_have_several(vars(recipe.settings)),
     )

@@ -8,9 +8,8 @@ from clipshard.steps.plan.clip import Clip
 
 
 def shapes_of(clip: Clip) -> list[tuple[str, str]]:
-    """Return the name and the declared shape of each of a clip's derived fields."""
-    fields = (field for part in clip.parts for field in part.fields)
-    return [(each.name, f"[{', '.join(str(side).replace('None', 'any') for side in each.shape)}]") for each in fields]
+    """Return the name and the declared type and shape of each of a clip's derived fields."""
+    return [(field.name, field.type.form(field)) for part in clip.parts for field in part.fields]
 
 
 def usual_shapes(counts: Iterable[tuple[tuple[str, str], int]]) -> dict[str, str]:
@@ -21,6 +20,6 @@ def usual_shapes(counts: Iterable[tuple[tuple[str, str], int]]) -> dict[str, str
 def odd_shape(clip: Clip, usual: Mapping[str, str]) -> Failure | None:
     for name, shape in shapes_of(clip):
         if shape != usual[name]:
-            detail = f"{name} has the shape {shape}, and in most clips {usual[name]}."
+            detail = f"{name} is {shape}, and in most clips {usual[name]}."
             return clip.failure(VideoError(Reason.FEATURE_FAILED, detail))
     return None

@@ -22,13 +22,13 @@ class Earlier:
     def of(cls, description: Description, recipe: Recipe) -> "Earlier":
         before, format, now = description.settings, description.record_format, recipe.settings
         parts = {field.part for field in description.fields if field.part}
-        features = [make_feature(entry) for entry in before.get("features", ())]
+        features = [make_feature(entry) for entry in before["features"]]
         if "quality" in parts - {feature.name for feature in features}:  # `keep` added it.
             features.append(make_feature({"kind": "quality"}))
         had_frames = decodes_frames(before, format, features)
         names = {each.name for each in features if reads_unstored(each, format, had_frames, before["decode_audio"])}
-        was_embedded = before.get("subtitles") == EMBEDDED
+        was_embedded = before["subtitles"] == EMBEDDED
         if was_embedded and now.subtitles != EMBEDDED:
             names.add("subtitles")
-        has_same_track = was_embedded and before.get("subtitle_track") == now.subtitle_track
-        return cls(description.fields, tuple(sorted(names)), has_same_track, before.get("box_units") == "pixels")
+        has_same_track = was_embedded and before["subtitle_track"] == now.subtitle_track
+        return cls(description.fields, tuple(sorted(names)), has_same_track, before["box_units"] == "pixels")

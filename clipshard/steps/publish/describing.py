@@ -17,8 +17,6 @@ from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.job import Job
 from clipshard.steps.publish.sharding import NewShard, Tally
 
-_FIRST_RELEASE = {"layout": ("sequence", "packed"), "frame_format": ("jpeg",), "audio_format": ("floats",)}
-
 
 def fields_of(job: Job, shards: Sequence[NewShard]) -> list[Field]:
     derived = {field for shard in shards for field in shard.tally.fields}
@@ -38,13 +36,7 @@ def describe(
 ) -> Description:
     kept, rest = Tally.sum(shard.tally for shard in shards), Tally.of(dropped)
     count, fields, settings = sum(s.shard.num_examples for s in shards), fields_of(job, shards), _recorded(job.settings)
-    is_format_1 = (
-        all(settings[name] in values for name, values in _FIRST_RELEASE.items())
-        and not dropped
-        and all(field.name in job.settings.context_columns for field in fields)
-    )
     return Description(
-        format_version=1 if is_format_1 else 2,
         split=job.paths.split,
         num_examples=count,
         num_failed=len(failures),

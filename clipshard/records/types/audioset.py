@@ -7,6 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.notes import Note
+from clipshard.records.array_type import ArrayType
+from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.protos import Parsed
 
@@ -23,14 +25,18 @@ def quantize(values: Any) -> NDArray[np.uint8]:
     return ((clipped + _LIMIT) * 255 / (2 * _LIMIT)).astype(np.uint8)
 
 
-def clipping_notes(values: Any) -> tuple[Note, ...]:
-    """Return what the build should count about a clip whose values are about to be quantised."""
-    beyond = np.abs(values) > _LIMIT
-    return (Note.CLIPPED_VALUES,) if beyond.sum() > _MANY * beyond.size else ()
+class AudioSet(ArrayType):
+    def checked(self, field: Field, value: Any, facts: ClipFacts) -> Any:
+        array = super().checked(field, value, facts)
+        if array.ndim != 2:
+            raise ValueError(f"has the shape {list(array.shape)}, and layout: audioset needs a vector a second")
+        return array
 
+    def notes(self, value: Any) -> Sequence[Note]:
+        beyond = np.abs(value) > _LIMIT
+        return (Note.CLIPPED_VALUES,) if beyond.sum() > _MANY * beyond.size else ()
 
-class AudioSetCodec:
-    def store(self, example: Any, field: Field, value: Any, times_us: Sequence[int]) -> None:
+    def store(self, example: Any, field: Field, value: Any, facts: ClipFacts) -> None:
         steps = example.feature_lists.feature_list.add(key=field.key).value.feature
         for vector in quantize(value):
             steps.add().bytes_list.value.append(vector.tobytes())
@@ -43,6 +49,3 @@ class AudioSetCodec:
             raise ValueError(f"a step of {field.key} does not have {width} bytes")
         levels = np.frombuffer(b"".join(vectors), np.uint8).reshape(len(vectors), width or 0)
         return LEVELS[levels].astype(field.dtype, copy=False)
-
-    def length(self, record: Parsed, field: Field) -> int:
-        return len(record.lists[field.key])

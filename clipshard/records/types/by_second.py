@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.records.codecs.floats import FloatsCodec
+from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.protos import Parsed, integers
-
-_FLOATS = FloatsCodec()
+from clipshard.records.types.floats import Floats
 
 
 def _count_key(field: Field) -> str:
@@ -27,21 +26,21 @@ def _as_stored(field: Field) -> Field:
     return dataclasses.replace(field, shape=(_rows_a_second(field), *field.shape), rate=1.0)
 
 
-class BySecondCodec:
+class BySecond(Floats):
     """The last second is filled up with the clip's lowest value. Our readers give the rows without that filling."""
 
-    def store(self, example: Any, field: Field, value: Any, times_us: Sequence[int]) -> None:
+    def store(self, example: Any, field: Field, value: Any, facts: ClipFacts) -> None:
         rows, size = np.asarray(value), _rows_a_second(field)
         filling = np.full((-len(rows) % size, *rows.shape[1:]), rows.min() if rows.size else 0, rows.dtype)
         seconds = np.concatenate([rows, filling]).reshape(-1, size, *rows.shape[1:])
         example.context.feature.add(key=_count_key(field), value=integers([len(rows)]))
-        _FLOATS.store(example, _as_stored(field), seconds, times_us[::size])
+        super().store(example, _as_stored(field), seconds, facts)
 
     def load(self, record: Parsed, field: Field, steps: Sequence[int] | None = None) -> NDArray[Any]:
         wanted = np.arange(self.length(record, field))
         seconds, rows = np.divmod(wanted if steps is None else wanted[list(steps)], _rows_a_second(field))
         needed, places = np.unique(seconds, return_inverse=True)
-        values: NDArray[Any] = _FLOATS.load(record, _as_stored(field), needed.tolist())[places, rows]
+        values: NDArray[Any] = super().load(record, _as_stored(field), needed.tolist())[places, rows]
         return values
 
     def length(self, record: Parsed, field: Field) -> int:

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from clipshard.records.array_type import ArrayType, step_times
+from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.protos import Parsed, floats, get_floats, get_integers, integers, set_floats
 
@@ -30,8 +32,8 @@ def _set_steps(feature_list: Any, array: NDArray[np.float32]) -> None:
     feature_list.MergeFromString(wire.tobytes())
 
 
-class FloatsCodec:
-    def store(self, example: Any, field: Field, value: Any, times_us: Sequence[int]) -> None:
+class Floats(ArrayType):
+    def store(self, example: Any, field: Field, value: Any, facts: ClipFacts) -> None:
         array, context = np.asarray(value, "<f4"), example.context.feature
         if field.runs_by == "clip":
             set_floats(context.add(key=field.key).value, array.tobytes())
@@ -42,8 +44,8 @@ class FloatsCodec:
         if field.rate:
             context.add(key=_beside(field, "rate"), value=floats([field.rate]))
         lists = example.feature_lists.feature_list
-        if len(times_us) != len(array):
-            raise ValueError(f"{field.name} has {len(array):,} steps for {len(times_us):,} times")
+        if len(times_us := step_times(field, len(array), facts)) != len(array):
+            raise ValueError(f"has {len(array):,} steps for {len(times_us):,} times")
         _set_steps(lists.add(key=field.key).value, array)
         times = lists.add(key=_beside(field, "timestamp")).value.feature
         for time in times_us:
@@ -58,6 +60,3 @@ class FloatsCodec:
             chosen = stored if steps is None else [stored[step] for step in steps]
             data, shape = b"".join(map(get_floats, chosen)), [len(chosen), *shape]
         return np.frombuffer(data, "<f4").reshape(shape).astype(field.dtype)
-
-    def length(self, record: Parsed, field: Field) -> int:
-        return len(record.lists[field.key])
