@@ -22,20 +22,12 @@ lint: .venv/.dev
 	lint-imports --no-cache
 
 # FOOTAGE is a folder of videos, or some files. ARGS goes to the program: ARGS="--rows 12 --rounds 3".
-bench: bench-install .venv-112634b/.installed
-	.venv-bench/bin/python benchmarks/speed.py --release $(RELEASE)/bin/clipshard $(or $(FOOTAGE),$(error Name some footage: make bench FOOTAGE=my/videos)) $(ARGS)
+bench: bench-install
+	.venv-bench/bin/python benchmarks/speed.py $(or $(FOOTAGE),$(error Name some footage: make bench FOOTAGE=my/videos)) $(ARGS)
 
 bench-scale: bench-install
 	$(if $(FOOTAGE),.venv-bench/bin/python benchmarks/memory.py $(FOOTAGE))
 	.venv-bench/bin/python benchmarks/planning.py
-
-# The last release, which some benchmarks take turns with.
-RELEASE := .venv-112634b
-$(RELEASE)/.installed: | .venv/bin/uv
-	uv venv --quiet --clear --python $(BIN)/python $(RELEASE)
-	mkdir $(RELEASE)/source && git archive 112634b | tar -x -C $(RELEASE)/source
-	cd $(RELEASE)/source && UV_NATIVE_TLS=1 uv pip install --quiet --compile-bytecode --python .. --constraints constraints.txt '.[bench]'
-	touch $@
 
 # A plain install, as a user has it, beside the rivals.
 bench-install: | .venv/bin/uv

@@ -1,7 +1,7 @@
 .PHONY: bench-links
 
 # It needs the ffmpeg program.
-bench-links: bench-install $(RELEASE)/.installed
-	.venv-bench/bin/python benchmarks/links.py --release $(RELEASE)/bin/python $(ARGS)
+bench-links: bench-install
+	.venv-bench/bin/python benchmarks/links.py $(ARGS)
 
 bench: bench-links

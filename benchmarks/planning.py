@@ -27,7 +27,7 @@ def run_step(step: str, manifest: Path) -> None:
     from clipshard.records.facts import ClipFacts
     from clipshard.steps.extract.staging import stage_clip
     from clipshard.steps.plan.clip import Clip
-    from clipshard.transforms.extract_clips import _Decode
+    from clipshard.transforms.decode_clips import _Decode
 
     def report(what: str) -> None:
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000

@@ -1,6 +1,9 @@
 """Shows users' text as text, and numbers as people read them."""
 
+import csv
+import io
 import unicodedata
+from collections.abc import Callable, Iterable
 
 _INVISIBLE = {"Cc", "Cs", "Zl", "Zp"}
 _REORDERING = {"LRE", "RLE", "LRO", "RLO", "PDF", "LRI", "RLI", "FSI", "PDI"}
@@ -22,6 +25,15 @@ def printable(text: str, keep: str = "") -> str:
 def spreadsheet_cell(text: str) -> str:
     """Return `text` with a leading apostrophe if a spreadsheet would run it as a formula."""
     return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(tuple("=+-@")) else text
+
+
+def spreadsheet_lines(rows: Iterable[Iterable[object]], guard: Callable[[str], str] | None = None) -> bytes:
+    """Return CSV in which no text runs as a formula or steers a terminal. A `guard` takes over the care of that."""
+    text, guard = io.StringIO(), guard or (lambda cell: printable(spreadsheet_cell(cell)))
+    # With every text quoted, a spreadsheet that splits on semicolons finds no new cell to run either.
+    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
+    writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    return text.getvalue().encode()
 
 
 def counted(count: int, noun: str) -> str:

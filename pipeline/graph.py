@@ -2,26 +2,25 @@
 
 from typing import Any
 
+import apache_beam as beam
+
 from clipshard.steps.plan.job import Job
-from clipshard.transforms import AddFeatures, ExtractClips, ReadManifest, WriteShards
-from clipshard.transforms.group_by_video import GroupByVideo, GroupInMemory
-from clipshard.transforms.keep_clips import KeepClips
+from clipshard.transforms.add_features import ComputeFeatures
+from clipshard.transforms.decode_clips import DecodeClips
+from clipshard.transforms.list_videos import ListVideos, ListVideosInMemory
+from clipshard.transforms.plan_clips import PlanClips
 from clipshard.transforms.publish import Publish
+from clipshard.transforms.write_split import WriteSplit
 
 
-def add_build(pipeline: Any, job: Job, is_rebuild: bool, is_local: bool = False) -> None:
-    settings, recipe = job.settings, job.workspace.recipe
-    grouping = GroupInMemory(job) if is_local else GroupByVideo(job if is_rebuild else None)
-    rows = pipeline | "ReadManifest" >> ReadManifest(job)
-    extracted = rows | "ExtractClips" >> ExtractClips(job, grouping=grouping, reshuffle=not is_local)
-    clips, set_aside = extracted.clips, [extracted.failures, extracted.dropped]
-    if recipe.features:
-        clips, failures = clips | "AddFeatures" >> AddFeatures(job)
-        set_aside.append(failures)
-    if recipe.rules:
-        clips, dropped = clips | "KeepClips" >> KeepClips(job)
-        set_aside.append(dropped)
-    shards = clips | "WriteShards" >> WriteShards(
-        job, settings.num_shards, settings.seed if settings.shuffle_csv else None
-    )
-    _ = (shards, *set_aside) | "Publish" >> Publish(job)
+def add_build(pipeline: Any, job: Job, is_local: bool = False) -> None:
+    workspace = job.workspace
+    planned = pipeline | "ListVideos" >> (ListVideosInMemory if is_local else ListVideos)(job) | PlanClips(workspace)
+    if not is_local:
+        planned |= "Spread" >> beam.Reshuffle()
+    outcomes = planned | DecodeClips(workspace, job)
+    set_aside = [outcomes.failures, outcomes.dropped]
+    if workspace.recipe.features:
+        outcomes = outcomes.clips | ComputeFeatures(workspace, job)
+        set_aside += [outcomes.failures, outcomes.dropped]
+    _ = (outcomes.clips | WriteSplit(job), *set_aside) | Publish(job)

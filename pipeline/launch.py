@@ -112,7 +112,7 @@ def _launch_once(settings: Settings, beam_options: Any, display: Display) -> "De
         if runner.is_local:
             stack.callback(stack.enter_context(Pool.shared(run_id, settings, alone=True)).close)
             job = dataclasses.replace(job, progress=stack.enter_context(watching(stack.enter_context(display(job)))))
-        add_build(pipeline, job, is_rebuild=swap.published(job.paths) is not None, is_local=runner.is_local)
+        add_build(pipeline, job, is_local=runner.is_local)
         try:
             if (state := run_and_wait(runner, pipeline)) is None:
                 return None

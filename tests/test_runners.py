@@ -6,6 +6,7 @@ import tempfile
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from types import SimpleNamespace
 
 import apache_beam as beam
@@ -23,8 +24,8 @@ from clipshard.pipeline import build, graph
 from clipshard.pipeline.beam_flags import without_unknown_flags
 from clipshard.pipeline.graph import add_build
 from clipshard.pipeline.runners import Runner
+from clipshard.settings import cores
 from clipshard.settings.config import resolve
-from clipshard.steps.decoder_pool import cores
 from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.plan.job import check_job, claimed
 from clipshard.steps.plan.probe import FindEnd
@@ -45,6 +46,10 @@ def manifest(tmp_path_factory):
     rows = [{"video_path": make_video(folder / f"{n}.mp4", first=100 * n).name, "label": "a"} for n in range(5)]
     rows += [{"video_path": "missing.mp4", "label": "a"}, {"video_path": "0.mp4", "start": 9, "label": "a"}]
     return write_manifest(folder / "train.csv", rows)
+
+
+def as_rebuild(job):
+    return replace(job, workspace=replace(job.workspace, is_rebuild=True))
 
 
 def checked_job(manifest, output):
@@ -190,12 +195,20 @@ def test_a_switch_set_to_false_beats_a_config_file_and_beams_default():
     assert (options["flink_submit_uber_jar"], options["use_public_ips"]) == (False, False)
 
 
-def test_counters_tell_clips_frames_bytes_and_failures_by_reason(manifest, tmp_path):
+def test_metrics_tell_clips_frames_sizes_times_and_failures_by_reason(manifest, tmp_path):
     checked, pipeline = checked_job(manifest, tmp_path), Runner.of((), None).pipeline()
-    add_build(pipeline, checked.job, is_rebuild=False)
+    add_build(pipeline, checked.job)
     with claimed(checked):
-        counters = pipeline.run().metrics().query(beam.metrics.MetricsFilter().with_namespace("clipshard"))["counters"]
-    assert {counter.key.metric.name: counter.committed for counter in counters} == {
+        metrics = pipeline.run().metrics().query(beam.metrics.MetricsFilter().with_namespace("clipshard"))
+    spread = {each.key.metric.name: each.committed for each in metrics["distributions"]}
+    assert {name: spread[name].count for name in ("clip_bytes", "shard_bytes", "shard_ms")} == {
+        "clip_bytes": 5,
+        "shard_bytes": 2,
+        "shard_ms": 2,
+    }
+    assert spread["shard_bytes"].max == max(shard.stat().st_size for shard in shards(tmp_path))
+    assert spread["decode_ms"].sum > 0
+    assert {counter.key.metric.name: counter.committed for counter in metrics["counters"]} == {
         "clips": 5,
         "clips_decoded": 5,
         "frames": 5 * 2 * 10,
@@ -218,7 +231,7 @@ def test_bundles_that_run_three_times_change_nothing(manifest, tmp_path, monkeyp
 def test_a_job_that_starts_over_after_its_last_step_changes_nothing(manifest, tmp_path):
     def run_graph():
         pipeline = Runner.of((), None).pipeline()
-        add_build(pipeline, checked.job, is_rebuild=True)
+        add_build(pipeline, as_rebuild(checked.job))
         pipeline.run().wait_until_finish()
         return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*") if path.is_file()}
 
@@ -230,7 +243,7 @@ def test_a_job_that_starts_over_after_its_last_step_changes_nothing(manifest, tm
 
 def test_each_flatten_has_one_coder_as_flink_needs(manifest, tmp_path):
     pipeline = Runner.of((), None).pipeline()
-    add_build(pipeline, checked_job(manifest, tmp_path).job, is_rebuild=True)
+    add_build(pipeline, as_rebuild(checked_job(manifest, tmp_path).job))
     pipeline.visit(group_by_key_input_visitor())
     parts = pipeline.to_runner_api().components
     flattens = [step for step in parts.transforms.values() if step.spec.urn == common_urns.primitives.FLATTEN.urn]
@@ -268,7 +281,7 @@ def test_a_container_gets_as_many_decoders_as_its_quota_has_cores(files, workers
         (tmp_path / name).write_text(text)
     monkeypatch.setattr(cores, "CGROUP", tmp_path)
     monkeypatch.setattr("os.sched_getaffinity", lambda process: range(64), raising=False)
-    assert cores.decoder_count(resolve(None, {"workers": workers})) == count
+    assert resolve(None, {"workers": workers}).worker_count == count
 
 
 def test_the_pools_of_one_machine_take_turns(manifest, tmp_path, monkeypatch):

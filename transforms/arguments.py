@@ -1,7 +1,6 @@
 """Turns the public transforms' arguments into settings."""
 
 import logging
-import os
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -11,15 +10,13 @@ from clipshard.settings.field import specs
 from clipshard.settings.links import LinkSettings
 from clipshard.settings.manifest import ManifestSettings
 from clipshard.settings.run import RunSettings
-from clipshard.steps.plan.job import Job
-from clipshard.steps.plan.workspace import Workspace
 
 log = logging.getLogger("clipshard")
 
 _FOR_ROWS = {"csv_path", "split", "video_root_path", "label_map", "shuffle_csv", "seed", "limit"}
 FOR_READING = {*specs(ManifestSettings), *specs(LinkSettings), *_FOR_ROWS, "image_rate", "image_pattern"}
 _FOR_PLANNING = {"path_template", "subtitles", "encoding", "workers", "verbose"}
-_FOR_CLIPS = SPECS.keys() - {*specs(RunSettings), *specs(ManifestSettings), "keep", "drop_duplicates"} | _FOR_PLANNING
+FOR_CLIPS = SPECS.keys() - {*specs(RunSettings), *specs(ManifestSettings), "keep", "drop_duplicates"} | _FOR_PLANNING
 
 
 def settings_of(transform: str, config: Config, keywords: Mapping[str, Any], heeded: Collection[str]) -> Settings:
@@ -31,11 +28,3 @@ def settings_of(transform: str, config: Config, keywords: Mapping[str, Any], hee
                 "The setting %s has no effect on %s. Pass it to the transform that does that work.", name, transform
             )
     return settings
-
-
-def workspace_of(
-    transform: str, work_path: str | os.PathLike[str] | Job, config: Config, keywords: Mapping[str, Any]
-) -> tuple[Workspace, Job | None]:
-    if isinstance(work_path, Job):
-        return work_path.workspace, work_path
-    return Workspace.under(os.fspath(work_path), settings_of(transform, config, keywords, _FOR_CLIPS)), None

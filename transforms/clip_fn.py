@@ -1,26 +1,40 @@
 """The base of the DoFns that make or change clips. It keeps the books, so that each has only its work to do."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import nullcontext
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-from apache_beam.metrics import Metrics
+import apache_beam as beam
 
 from clipshard.dataset.failures import Failure
 from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.feature_plan import PlannedFeature
 from clipshard.steps.plan.job import Job
 from clipshard.steps.plan.workspace import Workspace
 from clipshard.steps.publish.refusal import EarlyStop
+from clipshard.transforms.metrics import counter
 from clipshard.transforms.threaded_fn import ThreadedFn
 
 CLIPS, FAILURES, DROPPED = "clips", "failures", "dropped"
 
 
-@cache
-def counter(name: str) -> Any:
-    return Metrics.counter("clipshard", name)
+class _Pair(NamedTuple):
+    clips: "beam.PCollection[Clip]"
+    failures: "beam.PCollection[Failure]"
+
+
+class Outcomes(_Pair):
+    """It unpacks as `clips, failures`."""
+
+    dropped: "beam.PCollection[Clip]"
+    """The clips that a rule or `frame_transform` dropped."""
+
+    @classmethod
+    def of(cls, clips: Any, failures: Any, dropped: Any) -> "Outcomes":
+        outcomes = cls(clips, failures)
+        outcomes.dropped = dropped
+        return outcomes
 
 
 class ClipFn(ThreadedFn):
@@ -30,12 +44,23 @@ class ClipFn(ThreadedFn):
         super().__init__(pipeline)
         self.workspace, self.job = workspace, job
 
+    def over(self, elements: Any, label: str, hints: Mapping[str, str]) -> Outcomes:
+        step = beam.ParDo(self).with_resource_hints(**hints).with_outputs(FAILURES, DROPPED, main=CLIPS)
+        outputs = elements | label >> step
+        return Outcomes.of(outputs[CLIPS], outputs[FAILURES], outputs[DROPPED])
+
     def outcomes(self, element: Any) -> Iterable[Clip | Failure]:
         raise NotImplementedError
 
     def setup(self) -> None:
         super().setup()
         self.pool = self.resources.enter_context(Pool.shared(self.workspace.run_id, self.workspace.settings))
+        for planned in self.features():
+            planned.feature.set_up()
+
+    def features(self) -> Sequence[PlannedFeature]:
+        """Return those that this step computes."""
+        return self.workspace.recipe.features
 
     def start_bundle(self) -> None:
         super().start_bundle()

@@ -9,8 +9,8 @@ import apache_beam as beam
 from clipshard import storage
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError
-from clipshard.export.clips import clips_of_shard
 from clipshard.steps.plan.clip import Clip
+from clipshard.steps.read_back import clips_of_shard
 from clipshard.transforms.storage_fn import StorageFn
 
 

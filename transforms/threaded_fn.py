@@ -1,13 +1,15 @@
 """A DoFn that works on several elements at once."""
 
+import time
 from collections.abc import Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, ClassVar
 
 import apache_beam as beam
 from apache_beam.transforms.window import GlobalWindows
 
+from clipshard.transforms.metrics import distribution
 from clipshard.transforms.storage_fn import StorageFn
 
 
@@ -16,6 +18,9 @@ class ThreadedFn(StorageFn):
 
     Results come out as they are ready, so this is for the global window and no order.
     """
+
+    timer: ClassVar[str | None] = None
+    """The distribution among the metrics that gets the milliseconds of each element that is not quick."""
 
     def threads(self) -> int:
         """Return how many elements to work on at once. It is asked on the worker, whose cores count."""
@@ -45,13 +50,13 @@ class ThreadedFn(StorageFn):
         self.resources.callback(self._executor.shutdown, wait=False, cancel_futures=True)
 
     def start_bundle(self) -> None:
-        self._under_way: set[Future[list[Any]]] = set()
+        self._under_way: set[Future[tuple[list[Any], float]]] = set()
 
     def process(self, element: Any) -> Iterator[Any]:
         if self.is_quick(element):
             results = self.work(element)
         else:
-            self._under_way.add(self._executor.submit(lambda: list(self.work(element))))
+            self._under_way.add(self._executor.submit(self._timed, element))
             results = self._finished(leave=self.most_under_way(element))
         for tag, value in map(self.emit, results):
             yield value if tag is None else beam.pvalue.TaggedOutput(tag, value)
@@ -65,7 +70,14 @@ class ThreadedFn(StorageFn):
         while len(self._under_way) > leave:
             done, self._under_way = wait(self._under_way, return_when=FIRST_COMPLETED)
             for future in done:
-                yield from future.result()
+                results, seconds = future.result()
+                if self.timer:
+                    distribution(self.timer).update(round(1000 * seconds))
+                yield from results
+
+    def _timed(self, element: Any) -> tuple[list[Any], float]:
+        began = time.monotonic()
+        return list(self.work(element)), time.monotonic() - began
 
     def teardown(self) -> None:
         self.resources.close()

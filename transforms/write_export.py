@@ -14,7 +14,7 @@ from clipshard.export.job import Export
 from clipshard.steps.plan.blobs import PublishedBlob
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.watch import ProgressLog, Step
-from clipshard.transforms.clip_fn import counter
+from clipshard.transforms.metrics import counter
 from clipshard.transforms.shard_sink import in_parts, uploading
 from clipshard.transforms.storage_fn import StorageFn
 

@@ -1,8 +1,12 @@
 """The `keep` setting: a condition on a clip's numbers, such as `motion > 0.02 and black < 0.1`."""
 
 import ast
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -10,8 +14,24 @@ from clipshard.errors import UsageError
 
 MOST_CHARACTERS, MOST_LEVELS = 2000, 30
 
-_ARITHMETIC = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%", ast.Pow: "**"}
-_COMPARISONS = {ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!="}
+_Term = Callable[[Mapping[str, np.float64]], Any]
+_ARITHMETIC = {
+    ast.Add: operator.add,
+    ast.Sub: operator.sub,
+    ast.Mult: operator.mul,
+    ast.Div: operator.truediv,
+    ast.FloorDiv: operator.floordiv,
+    ast.Mod: operator.mod,
+    ast.Pow: operator.pow,
+}
+_COMPARISONS = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
 _ADVICE = "Use names, numbers, arithmetic, comparisons, `and`, `or` and `not`, as in `motion > 0.02 and black < 0.1`."
 
 
@@ -20,52 +40,29 @@ class Clause:
     """One of the conditions that the outermost `and` joins."""
 
     text: str
-    expression: str
-    """What pandas evaluates. It holds only operators and the variables `v0`, `v1` and so on, never the user's text."""
-    operands: tuple[str | float, ...]
-    """The column or the number that each variable stands for."""
+    names: tuple[str, ...]
+
+    def holds(self, numbers: Mapping[str, float]) -> bool:
+        """A number that a clip lacks, or that is NaN, fails every comparison but `!=`."""
+        with np.errstate(all="ignore"):
+            return bool(_compiled(self.text)({name: np.float64(numbers.get(name, np.nan)) for name in self.names}))
 
 
-@dataclass(frozen=True)
-class Condition:
-    """A checked condition. A value that a clip lacks (None or NaN) fails every comparison but `!=`."""
+def parse_condition(text: str) -> tuple[Clause, ...]:
+    """Return the clauses that `text` spells, or raise UsageError."""
+    text = " ".join(text.split())
+    if len(text) > MOST_CHARACTERS:
+        raise UsageError(f"keep is {len(text):,} characters long. Shorten it to at most {MOST_CHARACTERS:,}.")
+    try:
+        tree = ast.parse(text, mode="eval").body
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise UsageError(f"keep: {text!r} is not a condition. {_ADVICE}") from None
+    return tuple(_Compiler(text).clause(node) for node in _joined_by_and(tree))
 
-    text: str
-    clauses: tuple[Clause, ...]
 
-    @classmethod
-    def parse(cls, text: str) -> "Condition":
-        """Return the condition that `text` spells, or raise UsageError."""
-        text = " ".join(text.split())
-        if len(text) > MOST_CHARACTERS:
-            raise UsageError(f"keep is {len(text):,} characters long. Shorten it to at most {MOST_CHARACTERS:,}.")
-        try:
-            tree = ast.parse(text, mode="eval").body
-        except (SyntaxError, ValueError, RecursionError, MemoryError):
-            raise UsageError(f"keep: {text!r} is not a condition. {_ADVICE}") from None
-        return cls(text, tuple(_Translator(text).clause(node) for node in _joined_by_and(tree)))
-
-    @property
-    def names(self) -> frozenset[str]:
-        """The columns that the condition reads."""
-        return frozenset(each for clause in self.clauses for each in clause.operands if isinstance(each, str))
-
-    def failed_clauses(self, table: Mapping[str, Sequence[float]]) -> list[str | None]:
-        """Return, for each row of the table's columns, the text of the first clause that it fails, or None."""
-        import pandas
-
-        columns = {name: np.asarray(table[name], np.float64) for name in self.names}
-        count = len(next(iter(columns.values())))
-        failed = np.full(count, None, object)
-        for clause in reversed(self.clauses):
-            variables = {
-                f"v{number}": pandas.Series(columns[each] if isinstance(each, str) else np.full(count, each))
-                for number, each in enumerate(clause.operands)
-            }
-            with np.errstate(all="ignore"):
-                holds = pandas.eval(clause.expression, engine="python", local_dict=variables, global_dict={})
-            failed[~np.asarray(holds, bool)] = clause.text
-        return list(failed)
+@cache
+def _compiled(clause: str) -> _Term:
+    return _Compiler(clause).truth(ast.parse(clause, mode="eval").body, 0)
 
 
 def _joined_by_and(node: ast.expr) -> list[ast.expr]:
@@ -74,60 +71,53 @@ def _joined_by_and(node: ast.expr) -> list[ast.expr]:
     return [node]
 
 
-class _Translator:
-    """Rewrites one clause for pandas, and refuses every kind of syntax that it does not list."""
+def _applied(function: Callable[..., Any], *terms: _Term) -> _Term:
+    return lambda numbers: function(*(term(numbers) for term in terms))
+
+
+class _Compiler:
+    """Turns one clause into a function, and refuses every kind of syntax that it does not list."""
 
     def __init__(self, text: str) -> None:
         self._text = text
-        self._operands: list[str | float] = []
 
     def clause(self, node: ast.expr) -> Clause:
-        expression = self._truth(node, 0)
-        if not any(isinstance(each, str) for each in self._operands):
+        self.truth(node, 0)
+        if not (names := dict.fromkeys(each.id for each in ast.walk(node) if isinstance(each, ast.Name))):
             raise self._refusal(node, "names no score or column")
-        return Clause(self._spelling(node), expression, tuple(self._operands))
+        return Clause(self._spelling(node), tuple(names))
 
-    def _truth(self, node: ast.expr, level: int) -> str:
+    def truth(self, node: ast.expr, level: int) -> _Term:
         self._check_level(node, level)
         match node:
             case ast.BoolOp(op, values):
-                return self._joined("&" if isinstance(op, ast.And) else "|", values, level)
+                join, terms = all if isinstance(op, ast.And) else any, [self.truth(each, level + 1) for each in values]
+                return lambda numbers: join(term(numbers) for term in terms)
             case ast.UnaryOp(ast.Not(), operand):
-                return f"(~{self._truth(operand, level + 1)})"
-            case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
-                return f"({self._number(left, level + 1)} {_COMPARISONS[type(op)]} {self._number(right, level + 1)})"
+                return _applied(operator.not_, self.truth(operand, level + 1))
             case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
-                links = zip([left, *rights], ops, rights, strict=False)
-                pairs = [ast.copy_location(ast.Compare(a, [op], [b]), node) for a, op, b in links]
-                return self._joined("&", pairs, level)
+                sides = pairwise([self._number(side, level + 1) for side in (left, *rights)])
+                links = [_applied(_COMPARISONS[type(op)], *pair) for op, pair in zip(ops, sides, strict=True)]
+                return lambda numbers: all(link(numbers) for link in links)
             case ast.Name(name):  # A yes-or-no column, such as has_audio.
-                return f"({self._variable(name)} > {self._variable(0.0)})"
+                return lambda numbers: numbers[name] > 0
         self._number(node, level)
         raise self._refusal(node, "is a number, where a comparison is needed")
 
-    def _joined(self, operator: str, nodes: Sequence[ast.expr], level: int) -> str:
-        """Join by halves, so that pandas recurses only a few levels for a long list."""
-        if len(nodes) == 1:
-            return self._truth(nodes[0], level + 1)
-        halves = nodes[: len(nodes) // 2], nodes[len(nodes) // 2 :]
-        return "(" + f" {operator} ".join(self._joined(operator, half, level + 1) for half in halves) + ")"
-
-    def _number(self, node: ast.expr, level: int) -> str:
+    def _number(self, node: ast.expr, level: int) -> _Term:
         self._check_level(node, level)
         match node:
             case ast.Name(name):
-                return self._variable(name)
+                return operator.itemgetter(name)
             case ast.Constant(int() | float() as value) if abs(value) < 1e300:
-                return self._variable(float(value))
+                return lambda _: np.float64(value)
             case ast.UnaryOp(ast.USub() | ast.UAdd() as op, operand):
-                return f"({'-' if isinstance(op, ast.USub) else '+'}{self._number(operand, level + 1)})"
+                return _applied(
+                    operator.neg if isinstance(op, ast.USub) else operator.pos, self._number(operand, level + 1)
+                )
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
-                return f"({self._number(left, level + 1)} {_ARITHMETIC[type(op)]} {self._number(right, level + 1)})"
+                return _applied(_ARITHMETIC[type(op)], self._number(left, level + 1), self._number(right, level + 1))
         raise self._refusal(node, "is not allowed there")
-
-    def _variable(self, operand: str | float) -> str:
-        self._operands.append(operand)
-        return f"v{len(self._operands) - 1}"
 
     def _check_level(self, node: ast.expr, level: int) -> None:
         if level > MOST_LEVELS:

@@ -6,11 +6,8 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from clipshard import storage
-from clipshard.dataset.description import NotADescription, split_names
 from clipshard.dataset.entries import SCHEMA
-from clipshard.dataset.paths import SplitPaths
-from clipshard.dataset.split import Split
+from clipshard.dataset.split import Split, all_splits, all_whole
 from clipshard.errors import DatasetError
 
 if TYPE_CHECKING:
@@ -28,21 +25,10 @@ def index(output_path: str | os.PathLike[str], split: str | None = None) -> "pan
 
     Without `split`, the rows are those of all splits, in the order of their names. No shard is read.
     """
-    splits = _all_splits(os.fspath(output_path)) if split is None else [Split.open(output_path, split)]
-    return pa.concat_tables(map(_table, splits), promote_options="default").to_pandas()
-
-
-def _all_splits(output_path: str) -> list[Split]:
-    output, splits = storage.absolute(os.path.expanduser(output_path)), []
-    for name in split_names(output):
-        try:
-            splits.append(Split.open(output, name))
-        except NotADescription:
-            if storage.exists(SplitPaths(output, name).index):
-                raise  # Without an index it is somebody's own notes, and no split.
+    splits = all_whole(all_splits(output_path).values()) if split is None else [Split.open(output_path, split)]
     if not splits:
         raise DatasetError(f"{output_path} has no published split. Name the output_path of a build.")
-    return splits
+    return pa.concat_tables(map(_table, splits), promote_options="default").to_pandas()
 
 
 def _table(split: Split) -> Any:
@@ -52,14 +38,13 @@ def _table(split: Split) -> Any:
         "split": pa.repeat(split.paths.split, len(table)),
         "id": table["id"],
         "label": table["label"],
-        "label_names": _label_names(table["label"].combine_chunks(), split.description.labels),
+        "label_names": _label_names(table["label"].combine_chunks(), split.description.label_names),
         "seconds": pc.divide(pc.subtract(table["end_us"], table["start_us"]), 1e6),
     }
     scores = [name for name in table.column_names if name not in SCHEMA.names]
     return pa.table(columns | {name: table[name] for name in (*scores, *_SHOWN)})
 
 
-def _label_names(labels: Any, numbers: dict[str, int]) -> Any:
-    """Where a label map gives a number several names, take the first."""
-    places = pc.index_in(labels.values, pa.array(numbers.values(), pa.int64()))
-    return pa.ListArray.from_arrays(labels.offsets, pa.array(numbers.keys(), pa.string()).take(places))
+def _label_names(labels: Any, names: dict[int, str]) -> Any:
+    places = pc.index_in(labels.values, pa.array(names.keys(), pa.int64()))
+    return pa.ListArray.from_arrays(labels.offsets, pa.array(names.values(), pa.string()).take(places))

@@ -3,6 +3,7 @@
 import dataclasses
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import xxhash
@@ -83,6 +84,11 @@ class Description:
     @property
     def record_format(self) -> RecordFormat:
         return RecordFormat.of(self.settings)
+
+    @cached_property
+    def label_names(self) -> dict[int, str]:
+        """A name for each number. Where a label map gives it several, the first."""
+        return {number: name for name, number in reversed(self.labels.items())}
 
     @property
     def size(self) -> int:
@@ -169,15 +175,20 @@ def split_names(output: str) -> list[str]:
     )
 
 
+def is_foreign(paths: SplitPaths, error: DatasetError) -> bool:
+    """Tell whether what could not be opened is somebody's own notes among the descriptions, and no split."""
+    return isinstance(error, NotADescription) and not storage.exists(paths.index)
+
+
 def other_descriptions(paths: SplitPaths) -> list[Description]:
     """Return the descriptions of the folder's other splits, bar trial sets."""
     found = []
     for name in split_names(paths.output):
         try:
             description = find_description(SplitPaths(paths.output, name)) if name != paths.split else None
-        except NotADescription:
-            if not storage.exists(SplitPaths(paths.output, name).index):
-                continue  # Somebody's own notes, and no split.
+        except NotADescription as error:
+            if is_foreign(SplitPaths(paths.output, name), error):
+                continue
             raise
         if description and not description.is_trial:
             found.append(description)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from clipshard.errors import Reason
 from clipshard.links.conceal import conceal
-from clipshard.text import printable, spreadsheet_cell
+from clipshard.text import spreadsheet_lines
 
 COLUMNS = ("row", "id", "video_path", "reason", "detail")
 HEADER = (",".join(COLUMNS) + "\n").encode()
@@ -35,13 +35,8 @@ class Failure:
 
 
 def to_csv(failures: Iterable[Failure]) -> bytes:
-    text = io.StringIO()
-    # With every text quoted, a spreadsheet that splits on semicolons finds no new cell to run either.
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    for failure in sorted(failures, key=lambda failure: (failure.row, len(failure.id), failure.id)):
-        cells = (failure.id, failure.video_path, failure.reason.value, failure.detail)
-        writer.writerow([failure.row, *(printable(spreadsheet_cell(cell)) for cell in cells)])
-    return HEADER + text.getvalue().encode()
+    ordered = sorted(failures, key=lambda failure: (failure.row, len(failure.id), failure.id))
+    return HEADER + spreadsheet_lines((f.row, f.id, f.video_path, f.reason.value, f.detail) for f in ordered)
 
 
 def from_csv(data: bytes) -> list[dict[str, str]]:

@@ -13,7 +13,6 @@ from clipshard.dataset.description import Description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError
-from clipshard.export.clips import heads
 from clipshard.records.field_type import as_json
 from clipshard.records.fields import HEAD, Field
 from clipshard.records.record_format import Contents
@@ -74,7 +73,7 @@ def _most_captions(split: Split) -> int:
     try:
         with split.index() as index:
             entries = index.at(range(0, total, -(-total // _PEEKS) or 1))
-        return max((len(head.captions) for head in heads(split, entries)), default=0)
+        return max((len(head.captions) for head in split.heads(entries)), default=0)
     except DatasetError:
         return 0  # A damaged split fails its own export, and no other's.
 
@@ -99,4 +98,4 @@ def _every_head(split: Split) -> Iterator[tuple[Entry, Contents]]:
             entries = index.of_shard(shard)
         for first in range(0, len(entries), _PEEKS):
             some = entries[first : first + _PEEKS]
-            yield from zip(some, list(heads(split, some)), strict=True)
+            yield from zip(some, list(split.heads(some)), strict=True)

@@ -2,16 +2,15 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
 from clipshard import storage
-from clipshard.dataset.description import NotADescription, find_description, split_names
+from clipshard.dataset.description import find_description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.paths import SplitPaths
-from clipshard.dataset.split import Split
+from clipshard.dataset.split import Split, all_splits
 from clipshard.errors import DatasetError, UsageError
 from clipshard.export.arrayrecord import ArrayRecord
 from clipshard.export.base import Target
@@ -104,7 +103,8 @@ def _checksums(split: Split) -> list[str]:
 
 def plan_exports(output: str, folder: str, format_name: str, split: str | None) -> list[Export]:
     """Plan the export of one split, or of all that a dataset has but its trial sets, which repeat the others' clips."""
-    names = [split] if split else [name for name in split_names(output) if _is_split(SplitPaths(output, name))]
+    found = all_splits(output)
+    names = [split] if split else list(found)
     if not names:
         raise UsageError(f"{output} holds no dataset.")
     if folder == output or (not storage.scheme(folder) and os.path.realpath(folder) == os.path.realpath(output)):
@@ -114,27 +114,12 @@ def plan_exports(output: str, folder: str, format_name: str, split: str | None) 
     splits = [Split.open(output, name) for name in names if split or not _is_trial(SplitPaths(output, name))]
     if not splits:
         raise UsageError(f"{output} holds nothing but trial sets. To export one, name it: --split {names[0]}.")
-    columns = JsonColumns.of_all(splits, list(_other_splits(output, split)) if split else [])
+    # These may be exported beside it later. One that is not whole does not stop this one.
+    others = [each for name, each in found.items() if name not in names and isinstance(each, Split)]
+    columns = JsonColumns.of_all(splits, [each for each in others if not each.description.is_trial])
     return [Export.of(*each, folder, format_name) for each in zip(splits, columns, strict=True)]
-
-
-def _other_splits(output: str, split: str) -> Iterator[Split]:
-    """Yield the splits that may be exported beside this one later. One that is not whole does not stop this one."""
-    for name in split_names(output):
-        with suppress(DatasetError):
-            if name != split and not (other := Split.open(output, name)).description.is_trial:
-                yield other
 
 
 def _is_trial(paths: SplitPaths) -> bool:
     description = find_description(paths)
     return description is not None and description.is_trial
-
-
-def _is_split(paths: SplitPaths) -> bool:
-    """Somebody's own notes may lie among the descriptions."""
-    try:
-        find_description(paths)
-    except NotADescription:
-        return storage.exists(paths.index)
-    return True

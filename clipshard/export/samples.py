@@ -12,7 +12,6 @@ import numpy as np
 from clipshard.dataset.description import Description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
-from clipshard.export.clips import label_names
 from clipshard.export.columns import JsonColumns
 from clipshard.export.names import Keys, safe_name
 from clipshard.records.fields import Field
@@ -20,7 +19,7 @@ from clipshard.records.formats.flac import Flac, encode_flac
 from clipshard.records.formats.mp4 import Mp4
 from clipshard.records.record_format import Contents
 from clipshard.records.rows import NO_NUMBER
-from clipshard.settings import Settings
+from clipshard.settings.cores import usable_cores
 
 T = TypeVar("T")
 
@@ -73,7 +72,7 @@ class SampleReader:
 
     def each(self, entries: Sequence[Entry], read: Callable[[Entry], T], counts: bool = True) -> Iterator[T]:
         """Yield `read` of each entry in order, with a call under way on every core."""
-        cores = Settings().worker_count
+        cores = usable_cores()
         with ThreadPoolExecutor(cores) as executor:
             for first in range(0, len(entries), 4 * cores):
                 yield from executor.map(read, batch := entries[first : first + 4 * cores])
@@ -96,7 +95,7 @@ class SampleReader:
 
     def facts(self, entry: Entry, contents: Contents | None = None) -> dict[str, Any]:
         """Return what the JSON says of a clip."""
-        contents, facts, description = contents or self.split.contents(entry), entry.facts, self.split.description
+        contents, facts = contents or self.split.contents(entry), entry.facts
         found: dict[str, Any] = {"id": entry.id, "video_path": entry.source}
         found |= {"start_us": facts.start_us, "end_us": facts.end_us, "caption": next(iter(contents.captions), "")}
         if self.most_captions > 1:
@@ -104,7 +103,7 @@ class SampleReader:
         if self.columns.has_labels and self.columns.fills_labels:
             found |= {"labels": [""], "label_numbers": [NO_NUMBER]}
         elif self.columns.has_labels:
-            found |= {"labels": label_names(contents, description), "label_numbers": list(entry.label)}
+            found |= {"labels": self.split.label_names(entry, contents), "label_numbers": list(entry.label)}
         if facts.frames:
             found |= {name: getattr(facts, name) for name in ("frames", "height", "width", "frame_rate")}
             found["timestamps"] = list(contents.timestamps())

@@ -1,11 +1,13 @@
 """What a kind of feature must offer. The build does its fingerprint, staging, counting and errors.
 
 The launcher makes a feature from its options, and calls `pinned` and `revision`. The pinned feature is pickled to the
-workers, which call `set_up`, and then `compute` for each clip that lacks it.
+workers, which call `set_up`, and then compute it for each clip that lacks it.
+
+A simple feature has `compute`. One that runs a model has `prepare`, `infer` and `finish` instead, and the build fills
+its batches from several clips (`features/batching.py`).
 """
 
-from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, Protocol, Self
 
@@ -73,7 +75,7 @@ def type_of(data: Any) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Feature(ABC):
+class Feature:
     """A subclass's own public fields are its options. The first is the one that `KIND:VALUE` sets."""
 
     name: str = option(matching(r"[A-Za-z][A-Za-z0-9_-]*", "a letter, and then letters, digits, _ or -"))
@@ -83,6 +85,8 @@ class Feature(ABC):
     needs_frames: ClassVar[bool] = False
     needs_sound: ClassVar[bool] = False
     """A build decodes what a feature needs, even if it does not store it."""
+    cost: ClassVar[int] = 1
+    """Of the features that `keep` names, the cheaper run first: 1 is plain arithmetic, and 3 a model."""
     has_one_shape: ClassVar[bool] = True
     """Otherwise the build compares the clips' shapes, and fails the clips that differ from most."""
 
@@ -99,6 +103,11 @@ class Feature(ABC):
     def wants_gpu(self) -> bool:
         return False
 
+    @property
+    def batch_size(self) -> int:
+        """The most inputs that `infer` takes. Above 1, it is called on one thread at a time."""
+        return 1
+
     def pinned(self) -> Self:
         """Return the feature with all fixed that could change during a build. Raise UsageError if it can't work."""
         return self
@@ -110,14 +119,6 @@ class Feature(ABC):
     def row_inputs(self, row: Row, clip_id: str) -> object:
         """Return what the feature reads from the manifest, so that editing that computes it again."""
         return None
-
-    def as_released(self, row: Row, clip_id: str) -> tuple[str, object]:
-        """Return the `revision` and the `row_inputs` by which the release of format 2 knew this feature."""
-        return self.revision(), self.row_inputs(row, clip_id)
-
-    def from_released(self, score: float, row: Row) -> Sequence[Value]:
-        """Return the values for a clip of which only that release's score is left, if it gives more today."""
-        raise NotImplementedError
 
     def field_names(self, has_frames: bool, has_sound: bool) -> tuple[str, ...]:
         """Return the names of the values that `compute` gives in such a build."""
@@ -132,7 +133,7 @@ class Feature(ABC):
         """Tell whether this is a feature that `layout: audioset` can store."""
         return False
 
-    def set_up(self) -> None:  # noqa: B027 - most kinds need nothing
+    def set_up(self) -> None:
         """Load what `compute` needs on this worker. A UsageError stops the build, since no clip could succeed."""
 
     def raised(self, error: BaseException) -> VideoError:
@@ -140,6 +141,18 @@ class Feature(ABC):
         reason = Reason.OUT_OF_MEMORY if isinstance(error, MemoryError) else Reason.FEATURE_FAILED
         return VideoError(reason, f"{self.name} raised {type(error).__name__}: {error}")
 
-    @abstractmethod
     def compute(self, clip: ClipView) -> Sequence[Value]:
         """Return a clip's values. It is called on several threads at once. An exception fails that clip alone."""
+        raise NotImplementedError("a feature needs `compute`, or else `prepare`, `infer` and `finish`")
+
+    def prepare(self, clip: ClipView) -> Iterable[Any]:
+        """Yield a clip's inputs for `infer`, such as its frames. They are taken as batches have room for them."""
+        return [clip]
+
+    def infer(self, batch: Sequence[Any]) -> Sequence[Any]:
+        """Return an output for each input. None may depend on the batch's other inputs, or on their number."""
+        return [self.compute(clip) for clip in batch]
+
+    def finish(self, clip: ClipView, outputs: Sequence[Any]) -> Sequence[Value]:
+        """Return a clip's values from the outputs for its inputs."""
+        return list(outputs[0])

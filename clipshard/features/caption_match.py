@@ -1,15 +1,15 @@
 """`caption_match`: how well a clip's captions describe its frames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import Reason, VideoError
 from clipshard.features.base import ClipView, Value
-from clipshard.features.models.base import ModelFeature
+from clipshard.features.models.base import FrameModelFeature
 from clipshard.features.models.checkpoint import Checkpoint
 from clipshard.notes import Note
 from clipshard.records.rows import Row
@@ -18,15 +18,13 @@ if TYPE_CHECKING:
     from clipshard.features.models.images import ImageEncoder, TextEncoder
 
 _REVISION = 2
-_BLANK = -1.0
+BLANK = -1.0
 """The cosine of a caption that is blank or was not scored, which is the lowest there is."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaptionMatch(ModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
+class CaptionMatch(FrameModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
     """The cosine of each caption and the mean frame embedding, by a CLIP or SigLIP model. The best is the score."""
-
-    needs_frames = True
 
     def load(self, checkpoint: Checkpoint, device: str) -> tuple["TextEncoder", "ImageEncoder"]:
         from clipshard.features.models.images import ImageEncoder, TextEncoder
@@ -34,37 +32,36 @@ class CaptionMatch(ModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
 
         return once(TextEncoder, checkpoint, device), once(ImageEncoder, checkpoint, device)
 
+    @property
+    def images(self) -> "ImageEncoder":
+        return self.encoder[1]
+
     def revision(self) -> str:
         return f"{super().revision()} {_REVISION}"
 
     def row_inputs(self, row: Row, clip_id: str) -> object:
         return row.captions
 
-    def as_released(self, row: Row, clip_id: str) -> tuple[str, object]:
-        return super().revision(), row.captions[:1]
-
-    def from_released(self, score: float, row: Row) -> Sequence[Value]:
-        """That release scored the first caption alone."""
-        return self._values(np.array([score, *[_BLANK] * len(row.captions[1:])]))
-
     def field_names(self, has_frames: bool, has_sound: bool) -> tuple[str, ...]:
         """A `key` is the place of one value, which is then the score."""
         return (self.name,) if self.key else (self.name, f"{self.name}_each")
 
-    def compute(self, clip: ClipView) -> Sequence[Value]:
-        captions = clip.row.captions
-        if not any(map(str.strip, captions)):
+    def prepare(self, clip: ClipView) -> Iterable[Any]:
+        if not any(map(str.strip, clip.row.captions)):
             raise VideoError(Reason.FEATURE_FAILED, f"{self.name} needs a caption, and this clip has none.")
-        texts, images = self.encoder
-        picture = images.embed(clip).mean(axis=0, dtype=np.float64)
-        cosines, is_any_cut = np.full(len(captions), _BLANK), False
+        return super().prepare(clip)
+
+    def finish(self, clip: ClipView, outputs: Sequence[Any]) -> Sequence[Value]:
+        captions, texts = clip.row.captions, self.encoder[0]
+        picture = self.vectors(clip, outputs).mean(axis=0, dtype=np.float64)
+        cosines, is_any_cut = np.full(len(captions), BLANK), False
         for number, caption in enumerate(captions):
             if caption.strip():
                 text, is_cut = texts.embed(caption)
                 cosines[number] = text @ picture / (np.linalg.norm(text) * np.linalg.norm(picture))
                 is_any_cut |= is_cut
-        return self._values(cosines, (Note.LONG_CAPTION,) if is_any_cut else ())
+        return self.values(cosines, (Note.LONG_CAPTION,) if is_any_cut else ())
 
-    def _values(self, cosines: NDArray[np.float64], notes: tuple[Note, ...] = ()) -> Sequence[Value]:
+    def values(self, cosines: NDArray[np.float64], notes: tuple[Note, ...] = ()) -> Sequence[Value]:
         score = Value(cosines.max(), notes=notes)
         return [score, *(Value(cosines, name=name, shape=(None,)) for name in self.field_names(True, False)[1:])]

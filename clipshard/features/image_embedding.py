@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from clipshard.features.base import ClipView, Value
-from clipshard.features.models.base import ModelFeature
+from clipshard.features.models.base import FrameModelFeature
 from clipshard.features.models.checkpoint import Checkpoint
 from clipshard.settings.media import MediaSettings
 
@@ -14,10 +14,8 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageEmbedding(ModelFeature["ImageEncoder"]):
+class ImageEmbedding(FrameModelFeature["ImageEncoder"]):
     """[frames, D]: the projected feature of a CLIP or SigLIP model, and otherwise the pooled output."""
-
-    needs_frames = True
 
     def load(self, checkpoint: Checkpoint, device: str) -> "ImageEncoder":
         from clipshard.features.models import images, runtime
@@ -27,5 +25,9 @@ class ImageEmbedding(ModelFeature["ImageEncoder"]):
     def may_give_a_vector_a_second(self, settings: MediaSettings) -> bool:
         return settings.fps == 1 and not settings.num_frames
 
-    def compute(self, clip: ClipView) -> Sequence[Value]:
-        return [Value(self.encoder.embed(clip), runs_by="frame")]
+    @property
+    def images(self) -> "ImageEncoder":
+        return self.encoder
+
+    def finish(self, clip: ClipView, outputs: Sequence[Any]) -> Sequence[Value]:
+        return [Value(self.vectors(clip, outputs), runs_by="frame")]

@@ -36,6 +36,7 @@ class Python(Feature):
     thread_safe: bool = option(switch, False, decides_values=False)
     dtype: str = option(one_of(*FLOAT_TYPES, "int64", "int32", "int16", "int8", "uint8", "bool"), "float32")
 
+    cost = 2
     has_one_shape = False
 
     @property
@@ -54,9 +55,6 @@ class Python(Feature):
 
     def row_inputs(self, row: Row, clip_id: str) -> object:
         return [listed_inputs(row, clip_id, row.boxes), row.label_numbers, row.captions[:1]]
-
-    def as_released(self, row: Row, clip_id: str) -> tuple[str, object]:
-        return self.function.found.source_hash, [clip_id, row.label_numbers, row.captions[:1]]
 
     def may_give_a_vector_a_second(self, settings: MediaSettings) -> bool:
         return self.runs_by == "second" or (self.runs_by == "frame" and settings.fps == 1 and not settings.num_frames)

@@ -19,6 +19,7 @@ from clipshard.readers.shards.options import Draw, ItemArguments
 from clipshard.readers.shards.padding import fill_of, may_be_padded
 from clipshard.readers.shards.ranks import Rank
 from clipshard.records.field_type import ValueSpec
+from clipshard.settings.cores import usable_cores
 from clipshard.storage.threads import REQUESTS
 
 try:
@@ -67,7 +68,7 @@ def load(
         return tf.nest.pack_sequence_as(specs, values)
 
     # AUTOTUNE stops at a call a core, too few to hide a bucket's latency.
-    calls = (os.cpu_count() or 1) + REQUESTS if storage.scheme(items.split.paths.output) else tf.data.AUTOTUNE
+    calls = usable_cores() + REQUESTS if storage.scheme(items.split.paths.output) else tf.data.AUTOTUNE
     dataset = _order(len(items), host, shuffle, seed).map(tensors, num_parallel_calls=calls)
     if batch_size is not None:
         dataset = _batched(dataset, items, positive("batch_size", batch_size), drop_remainder)

@@ -1,13 +1,13 @@
 """Holds the frames and sound that a record leaves out, uncompressed on a local disk, until features have seen them."""
 
 import os
-import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
 
+from clipshard.records.clip_media import ClipMedia
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import Image, Sound
 from clipshard.storage.local import writing
@@ -16,7 +16,7 @@ _SUFFIXES = (".rgb", ".f32")
 
 
 @dataclass(frozen=True)
-class RawMedia:
+class RawFiles:
     path: str
 
     def _append(self, suffix: str, array: Image | Sound) -> None:
@@ -31,28 +31,26 @@ class RawMedia:
     def append_sound(self, sound: Sound) -> None:
         self._append(".f32", sound)
 
-    def frames(self, facts: ClipFacts, steps: Sequence[int] | None = None) -> Iterator[Image]:
-        size = facts.height * facts.width * 3
-        with open(self.path + ".rgb", "rb") as file:
-            for step in range(facts.frames) if steps is None else steps:
-                file.seek(step * size)
-                yield np.fromfile(file, np.uint8, size).reshape(facts.height, facts.width, 3)
-
-    def sound(self) -> Sound:
-        return np.fromfile(self.path + ".f32", np.float32)
-
-    def exists(self) -> bool:
-        return any(os.path.exists(self.path + suffix) for suffix in _SUFFIXES)
-
-    def linked(self) -> "RawMedia":
-        """Return the same data under a name of its own, which can be deleted apart from this one."""
-        twin = RawMedia(f"{self.path}-{uuid.uuid4().hex[:8]}")
-        for suffix in _SUFFIXES:
-            with writing(twin.path), suppress(FileNotFoundError):
-                os.link(self.path + suffix, twin.path + suffix)
-        return twin
-
     def delete(self) -> None:
         for suffix in _SUFFIXES:
             with suppress(FileNotFoundError):
                 os.remove(self.path + suffix)
+
+
+@dataclass(frozen=True)
+class RawMedia(ClipMedia):
+    files: RawFiles
+    facts: ClipFacts
+
+    def timestamps(self) -> Sequence[int]:
+        return self.facts.times_us()
+
+    def frames(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
+        size = self.facts.height * self.facts.width * 3
+        with open(self.files.path + ".rgb", "rb") as file:
+            for step in range(self.facts.frames) if steps is None else steps:
+                file.seek(step * size)
+                yield np.fromfile(file, np.uint8, size).reshape(self.facts.height, self.facts.width, 3)
+
+    def sound(self) -> Sound:
+        return np.fromfile(self.files.path + ".f32", np.float32)

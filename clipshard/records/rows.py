@@ -115,6 +115,11 @@ class Row:
         return self.more_captions if self.caption is None else (self.caption, *self.more_captions)
 
     @property
+    def scores(self) -> dict[str, float]:
+        """The number columns that have one value."""
+        return {name: value for name, value in self.numbers if not isinstance(value, tuple)}
+
+    @property
     def all_labels(self) -> tuple[str, ...]:
         """The row's own labels, and those of its segments and boxes."""
         if not (self.segments or self.boxes):

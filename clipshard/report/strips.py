@@ -90,7 +90,7 @@ def make_strip(split: Split, entry: Entry) -> Strip:
         frames,
         pictures.wave(sound),
         pictures.heatmaps(drawings),
-        labels=contents.labels or [],
+        labels=split.label_names(entry, contents),
         captions=contents.captions,
         lanes=[lanes(each, drawn, facts) for each, drawn in drawings.items() if isinstance(drawn, TimedWords)],
         values={each.name: drawn for each, drawn in drawings.items() if isinstance(drawn, str)},

@@ -11,7 +11,7 @@ from clipshard.dataset.split import Split
 from clipshard.media.units import MICROSECONDS
 from clipshard.report import charts
 from clipshard.report.inspection.dropped import DroppedGroup, dropped_groups, dropped_table
-from clipshard.report.inspection.splits import FailureGroup, failure_groups, label_counts, label_names
+from clipshard.report.inspection.splits import FailureGroup, failure_groups, label_counts
 from clipshard.report.sampling import choose
 from clipshard.report.scores import Score, survey_scores
 from clipshard.report.strips import FLAWED_SHARE, Defect, Strip, draw, make_strip, scored_flaws
@@ -105,7 +105,7 @@ def survey(split: Split, quota: int, most_bytes: int) -> Survey:
 
     Each of the two samples is cut to `most_bytes`, or to one record.
     """
-    description, names = split.description, label_names(split.description)
+    description, names = split.description, split.description.label_names
     with split.index() as index:
         table = index.table(_COLUMNS)
         chosen = choose(table["label"], quota)

@@ -2,11 +2,11 @@
 
 import hashlib
 import json
-import os
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from clipshard.settings.cores import usable_cores
 from clipshard.settings.curation import CurationSettings
 from clipshard.settings.features import FeatureSettings
 from clipshard.settings.field import specs
@@ -49,8 +49,7 @@ class Settings(
 
     @property
     def worker_count(self) -> int:
-        cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-        return self.workers or cores or 1
+        return self.workers or usable_cores()
 
     @property
     def transform_takes_clip(self) -> bool:

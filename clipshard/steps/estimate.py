@@ -11,41 +11,32 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from itertools import islice
 
 from clipshard import storage
 from clipshard.dataset import swap
 from clipshard.dataset.failures import Failure
 from clipshard.dataset.labels import number_labels
 from clipshard.errors import Reason, VideoError
-from clipshard.manifest.locate import find
 from clipshard.records import tfrecord
 from clipshard.records.rows import Row
-from clipshard.steps.decoder_pool.cores import decoder_count
 from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.extract.deriving import add_features
 from clipshard.steps.extract.extraction import Extractor
-from clipshard.steps.plan.annotating import clips_of
 from clipshard.steps.plan.blobs import PublishedBlob
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.job import CheckedJob, Job
 from clipshard.steps.plan.listing import ready_rows
-from clipshard.steps.plan.planning import (
-    ListedVideo,
-    Planned,
-    are_current,
-    listed_videos,
-    plan_video,
-    reuse,
-    without_video,
-)
+from clipshard.steps.plan.planning import Planned, find_source, plan_video
 from clipshard.steps.plan.probe import FindEnd
+from clipshard.steps.plan.published import clips_of
 from clipshard.steps.plan.requests import Batch
-from clipshard.steps.plan.reuse import Published, PublishedSplit
+from clipshard.steps.plan.reuse import SourceState, decide
+from clipshard.steps.plan.videos import ListedVideo, videos_in_memory
 from clipshard.steps.plan.workspace import Workspace
+from clipshard.steps.publish.accounting import Account
+from clipshard.steps.publish.refusal import reason_to_refuse
 
 _PROBES, _FEWEST_PROBES, _PATIENCE_SECONDS = 24, 4, 30
-_JUDGED_TOGETHER = 1000
 _NEIGHBOURS = 4
 """Clips of one video share their decoding, so this many rows, or segments of a row, are timed together."""
 
@@ -68,27 +59,33 @@ class Estimate:
     reused_rows: int
     """Rows whose published records need no work. They count towards `records` and `size`, and take no time."""
     published: "PublishedRows"
+    refusal: str | None
+    """Why the build would publish nothing."""
 
 
 @dataclass
 class PublishedRows:
-    """What becomes of the records of the rows that need no decoding."""
+    """What becomes of the clips of the rows that need no work."""
 
-    total: int
-    """All records of the split."""
     kept: int = 0
     size: int = 0
     dropped: int = 0
+    """The published records that a rule takes out."""
+    dropped_rows: int = 0
+    """The rows that their columns drop, and that have no records."""
     lost: set[str] = field(default_factory=set)
-    """The videos that are gone, and of which a record or a feature would go for good."""
+    lost_parts: dict[str, list[str]] = field(default_factory=dict)
 
-    def add(self, clip: Clip, rule: str | None) -> None:
-        if clip.lost_parts or (rule and clip.vanished):
-            self.lost.add(clip.row.video_path)
-        if rule:
-            self.dropped += 1
-        elif isinstance(clip.media, PublishedBlob):
-            self.kept, self.size = self.kept + 1, self.size + clip.media.record.length
+    def add(self, published: Sequence[Clip], kept: Sequence[Clip]) -> None:
+        staying = [clip for clip in kept if not clip.dropped_by]
+        self.kept += len(staying)
+        self.size += sum(clip.media.record.length for clip in staying if isinstance(clip.media, PublishedBlob))
+        self.dropped += sum(bool(clip.media) for clip in published) - len(staying)
+        self.dropped_rows += kept[0].is_dropped_row and not any(clip.media for clip in published)
+        self.lost.update(clip.row.video_path for clip in kept if clip.is_lost)
+        for clip in staying:
+            for name in clip.given_up:
+                self.lost_parts.setdefault(name, []).append(clip.row.video_path)
 
 
 @dataclass
@@ -118,55 +115,30 @@ class _Probe:
         self.size += weight * (tfrecord.HEADER + len(record) + tfrecord.FOOTER)
 
 
-def _videos(rows: Sequence[Row], job: Job) -> Iterator[ListedVideo]:
-    items: dict[str, list[Row | Published]] = defaultdict(list)
-    for row in rows:
-        items[row.video_path].append(row)
-    if split := PublishedSplit.open(job):
-        with closing(split):
-            for path, records in split.by_video():
-                items[path] += records
-    return (video for listed in items.values() for video in listed_videos(listed))
-
-
-def _clips_if_done(row: Row, video: ListedVideo, job: Job) -> list[Clip] | None:
-    """Return a row's clips if they need no work. A remote video is taken to be unchanged, since asking takes long."""
-    recipe = job.workspace.recipe
-    if not (records := clips_of(row, video.records_of(row), recipe)):
-        return None
-    try:
-        version = records[0].source_version if storage.scheme(row.location) else find(row.location, job.settings)[1]
-    except VideoError as error:
-        outcomes = list(without_video(row, records, error, recipe))
-        clips = [each for each in outcomes if isinstance(each, Clip)]
-        is_whole = len(clips) == len(outcomes)
-    else:
-        clips, left = reuse(row, records, recipe)
-        is_whole = are_current(records, version, recipe) and left is None
-    has_features = all(clip.dropped_by or len(clip.parts) == len(recipe.features) for clip in clips)
-    return clips if is_whole and has_features else None
-
-
-def _sorted_out(rows: Sequence[Row], job: Job) -> tuple[list[ListedVideo], PublishedRows]:
+def _sorted_out(rows: Sequence[Row], job: Job, pool: Pool) -> tuple[list[ListedVideo], PublishedRows]:
     """Return the rows that are left to do, in groups of neighbours, and what the others come to."""
-    groups: list[ListedVideo] = []
+    recipe, groups, found = job.workspace.recipe, list[ListedVideo](), PublishedRows()
+    for video in videos_in_memory(rows, job):
+        left, source = [], _source(video, job, pool)
+        for row in sorted(video.rows, key=lambda row: row.start_us):
+            published = clips_of(row, video.records_of(row, source.version), recipe)
+            if (decision := decide(row, published, source, recipe)).is_done(recipe):
+                found.add(published, decision.kept)
+            else:
+                left.append(row)
+        groups += [dataclasses.replace(video, rows=left[k : k + _NEIGHBOURS]) for k in range(0, len(left), _NEIGHBOURS)]
+    return sorted(groups, key=lambda group: group.rows[0].position), found
 
-    def published() -> Iterator[Clip]:
-        for video in _videos(rows, job):
-            left = []
-            for row in sorted(video.rows, key=lambda row: row.start_us):
-                if (clips := _clips_if_done(row, video, job)) is None:
-                    left.append(row)
-                yield from (clip for clip in clips or () if not clip.dropped_by)
-            starts = range(0, len(left), _NEIGHBOURS)
-            groups.extend(dataclasses.replace(video, rows=left[k : k + _NEIGHBOURS]) for k in starts)
 
-    earlier = swap.published(job.paths)
-    found, clips = PublishedRows(earlier.num_examples if earlier else 0), published()
-    while some := list(islice(clips, _JUDGED_TOGETHER)):
-        for clip, rule in zip(some, job.workspace.recipe.rules.verdicts(some), strict=True):
-            found.add(clip, rule)
-    return groups, found
+def _source(video: ListedVideo, job: Job, pool: Pool) -> SourceState:
+    """A remote video is taken to be unchanged, since asking takes long."""
+    records = (each for by_id in video.records.values() for group in by_id.values() for each in group)
+    version = next(filter(None, (each.entry.source_version for each in records)), None)
+    return (
+        find_source(video, job.workspace, pool)[1]
+        if version and not storage.scheme(video.location)
+        else SourceState(version)
+    )
 
 
 def _spread(groups: list[ListedVideo]) -> list[ListedVideo]:
@@ -196,10 +168,7 @@ def _thinned(batches: list[Batch]) -> Iterator[tuple[Planned, float]]:
 
 def _outcomes(work: Planned, workspace: Workspace, pool: Pool) -> Iterator[Clip | Failure]:
     for each in [work] if isinstance(work, Clip | Failure) else Extractor(workspace, pool).extract(work):
-        found = add_features(each, workspace, pool) if isinstance(each, Clip) and not each.dropped_by else each
-        if isinstance(found, Clip) and not found.dropped_by:
-            found = dataclasses.replace(found, dropped_by=workspace.recipe.rules.verdicts([found])[0])
-        yield found
+        yield add_features(each, workspace, pool) if isinstance(each, Clip) and not each.dropped_by else each
 
 
 def _probe(video: ListedVideo, shared: Workspace, pool: Pool) -> _Probe:
@@ -222,7 +191,7 @@ def _probe(video: ListedVideo, shared: Workspace, pool: Pool) -> _Probe:
 def _probes(groups: list[ListedVideo], checked: CheckedJob) -> list[_Probe]:
     settings = dataclasses.replace(checked.job.settings, download_cache=None)
     recipe = dataclasses.replace(checked.job.workspace.recipe, settings=settings)
-    workers = max(min(decoder_count(settings), len(groups)), 1)
+    workers = max(min(settings.worker_count, len(groups)), 1)
     with (
         tempfile.TemporaryDirectory(prefix="clipshard-estimate-") as folder,
         ThreadPoolExecutor(workers) as executor,
@@ -251,7 +220,8 @@ def estimate(checked: CheckedJob) -> Estimate:
     labels = checked.label_map or number_labels(checked.label_names, {})
     rows = list(ready_rows(checked.rows, settings, settings.video_root_path or "", labels))
     bad = [row for row in rows if row.problem is not None]
-    groups, published = _sorted_out([row for row in rows if row.problem is None], checked.job)
+    with closing(Pool(settings, alone=True)) as pool:
+        groups, published = _sorted_out([row for row in rows if row.problem is None], checked.job, pool)
     left = sum(len(group.rows) for group in groups)
     probes = _probes(_spread(groups), checked)
     tried = sum(probe.rows for probe in probes)
@@ -265,18 +235,25 @@ def estimate(checked: CheckedJob) -> Estimate:
     if len(probes) > 1:
         deviation = statistics.stdev(probe.size - probe.rows * size / tried for probe in probes)
         error = 2 * scale * deviation * math.sqrt(len(probes) * (1 - len(probes) / len(groups)))
+    records, earlier = (
+        published.kept + scale * sum(probe.records for probe in probes),
+        swap.published(checked.job.paths),
+    )
+    total, lost = earlier.num_examples if earlier else 0, tuple(sorted(published.lost))
+    account = Account(total, lost=lost, dropped=published.dropped, lost_parts=published.lost_parts)
     return Estimate(
         rows=len(rows),
         tried_rows=tried,
         decoded_clips=sum(probe.decoded for probe in probes),
-        records=published.kept + scale * sum(probe.records for probe in probes),
+        records=records,
         size=published.size + scale * size,
         size_error=error,
         failed_rows=dict(failed),
         examples=examples,
         decoding_seconds=scale * sum(probe.decoding_seconds for probe in probes),
         writing_seconds=scale * sum(probe.writing_seconds for probe in probes),
-        workers=decoder_count(settings),
-        reused_rows=len(rows) - len(bad) - left,
+        workers=settings.worker_count,
+        reused_rows=len(rows) - len(bad) - left - published.dropped_rows,
         published=published,
+        refusal=reason_to_refuse(checked.job, account, records, published.dropped, sum(failed.values())),
     )

@@ -15,7 +15,7 @@ from clipshard.pipeline.summary import summary
 from clipshard.settings import GROUPS, SPECS, Settings, plain
 from clipshard.settings.config import preset_purpose, presets
 from clipshard.settings.field import Spec, specs, switch
-from clipshard.text import byte_size, counted, duration, printable, some
+from clipshard.text import byte_size, counted, duration, printable
 
 if TYPE_CHECKING:
     from clipshard.steps.estimate import Estimate
@@ -108,23 +108,10 @@ def _estimate_and_tell(settings: Settings, beam_flags: list[str]) -> int:
     found = estimate(checked)
     for line in _estimate_lines(found, checked.job, start_up):
         print(printable(line))
-    if why := _foreseen_refusal(found, settings):
-        print(printable(f"By these rows, the build would publish nothing: {why}."))
+    if found.refusal:
+        print(printable(f"By these rows, the build would publish nothing. {found.refusal}"))
         return 1
     return 0
-
-
-def _foreseen_refusal(found: "Estimate", settings: Settings) -> str | None:
-    published, rate = found.published, settings.max_removed_rate
-    if published.lost and not settings.overwrite:
-        return f"it would lose records or features of videos that are gone, such as {some(sorted(published.lost), 3)}"
-    if not found.records:
-        return "none gave a record"
-    if sum(found.failed_rows.values()) - 1e-9 > settings.max_failure_rate * found.rows:
-        return f"max_failure_rate is {float(settings.max_failure_rate):g}"
-    if rate is not None and published.dropped > rate * published.total:
-        return f"max_removed_rate is {float(rate):g}"
-    return None
 
 
 def _estimate_lines(found: "Estimate", job: "Job", start_up: float) -> Iterator[str]:
@@ -140,6 +127,8 @@ def _estimate_lines(found: "Estimate", job: "Job", start_up: float) -> Iterator[
         yield f"  dropped   {counted(found.published.dropped, 'published record')}, by a rule"
     elif found.reused_rows:
         yield f"  reused    {counted(found.reused_rows, 'row')}, published already and unchanged"
+    if found.published.dropped_rows:
+        yield f"  dropped   {counted(found.published.dropped_rows, 'row')}, by a rule on their columns"
     yield f"  size      about {byte_size(found.size)}{give_or_take}; twice that while it builds"
     yield f"  time      about {duration(seconds)} on this machine, with {counted(found.workers, 'worker')}"
     for reason, rows in sorted(found.failed_rows.items(), key=lambda item: -item[1]):

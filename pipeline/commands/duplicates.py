@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from clipshard import storage
 from clipshard.errors import DatasetError, UsageError
+from clipshard.settings.cores import usable_cores
 from clipshard.text import counted, printable
 
 if TYPE_CHECKING:
@@ -26,14 +27,12 @@ def search_and_tell(output_path: str, workers: int | None = None) -> None:
 
     from clipshard.curation.duplicates.list_file import Remark, across_splits
     from clipshard.curation.duplicates.search import search
-    from clipshard.settings import Settings
-    from clipshard.steps.decoder_pool.cores import decoder_count
 
     if workers is not None and workers < 1:
         raise UsageError(f"--workers must be 1 or more, and is {workers}.")
     splits = _splits_to_compare(output_path)
     with tqdm(desc="Reading", unit=" clips", disable=None, leave=False) as progress:
-        findings = search(splits, decoder_count(Settings(workers=workers)), progress.update)
+        findings = search(splits, workers or usable_cores(), progress.update)
     groups, names = findings.groups, ", ".join(split.paths.split for split in splits)
     print(printable(f"Compared {counted(findings.compared, 'clip')} of {names}, and read {findings.read:,} of them."))
     if findings.blank:

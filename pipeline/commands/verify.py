@@ -15,10 +15,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from clipshard.dataset.description import NotADescription, split_names
+    from clipshard.dataset.description import split_names
     from clipshard.dataset.differences import split_differences
-    from clipshard.dataset.paths import META, SplitPaths
-    from clipshard.dataset.split import Split
+    from clipshard.dataset.paths import META
+    from clipshard.dataset.split import all_splits
     from clipshard.dataset.verify import label_faults, split_faults
 
     output = storage.absolute(os.path.expanduser(arguments.output_path))
@@ -34,13 +34,15 @@ def run(arguments: argparse.Namespace) -> int:
         faults += 1
         print(printable(line), flush=True)
 
-    for name in dict.fromkeys([*names, *filter(None, [arguments.split])]):
-        try:
-            split = Split.open(output, name)
-        except DatasetError as error:
-            is_split = not isinstance(error, NotADescription) or storage.exists(SplitPaths(output, name).index)
-            if is_split and arguments.split in (None, name):
-                fault(str(error))
+    splits = all_splits(output)
+    if arguments.split and arguments.split not in splits:
+        splits[arguments.split] = DatasetError(
+            f"{output} has no split {arguments.split!r}. It has: {', '.join(names)}."
+        )
+    for name, split in splits.items():
+        if isinstance(split, DatasetError):
+            if arguments.split in (None, name):
+                fault(str(split))
             continue
         found, before = split.description, faults
         descriptions.append(found)

@@ -7,7 +7,7 @@ import pytest
 
 from clipshard import BuildError, UsageError
 from clipshard.pipeline import graph
-from clipshard.steps.plan import reuse
+from clipshard.steps.plan import published
 from support.datasets import context, description, examples, failures, frame_numbers, shard_bytes, shards
 from support.videos import make_video
 
@@ -17,7 +17,7 @@ def either_join(request, monkeypatch):
     """A local graph finds a video's published records in memory, and a cluster's graph in a shuffle."""
     add_build, is_local = graph.add_build, request.param == "in memory"
     monkeypatch.setattr(graph, "add_build", lambda *given, **named: add_build(*given, **named | {"is_local": is_local}))
-    monkeypatch.setattr(reuse, "_BATCH", 3)  # So that a video's records lie in several batches.
+    monkeypatch.setattr(published, "_BATCH", 3)  # So that a video's records lie in several batches.
 
 
 def decoded(found):

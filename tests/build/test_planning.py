@@ -6,7 +6,7 @@ from clipshard.links.locations import under
 from clipshard.records.rows import Row
 from clipshard.steps.plan.cutting import neighbours
 from clipshard.steps.plan.requests import ClipRequest
-from clipshard.transforms import extract_clips
+from clipshard.transforms import plan_clips
 
 
 def batches(spans, workers=2):
@@ -25,13 +25,13 @@ def test_a_long_video_gives_every_worker_an_even_share():
 
 
 def test_a_videos_rows_are_planned_together_wherever_they_stand(project, monkeypatch):
-    planned, plan_video = [], extract_clips.plan_video
+    planned, plan_video = [], plan_clips.plan_video
 
     def note(video, *others):
         planned.append([row.id for row in video.rows])
         return plan_video(video, *others)
 
-    monkeypatch.setattr(extract_clips, "plan_video", note)
+    monkeypatch.setattr(plan_clips, "plan_video", note)
     rows = [{"id": f"r{n}", "video_path": f"v{n % 3}.mp4", "start": n / 10} for n in range(7)]
     for decoded in (7, 0):
         planned.clear()

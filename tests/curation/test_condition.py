@@ -3,15 +3,28 @@ import pickle
 
 import pytest
 
-from clipshard.curation.condition import Condition
+from clipshard.curation.condition import parse_condition
 from clipshard.errors import UsageError
 
-TABLE = {"motion": [0.5, 0.0, 0.5, None], "black": [0.0, 0.9, 0.2, 0.0], "has_audio": [True, False, True, False]}
+
+def failed_clauses(text, table):
+    clauses, rows = (
+        parse_condition(text),
+        [dict(zip(table, row, strict=True)) for row in zip(*table.values(), strict=True)],
+    )
+    return [next((each.text for each in clauses if not each.holds(row)), None) for row in rows]
+
+
+TABLE = {"motion": [0.5, 0.0, 0.5, math.nan], "black": [0.0, 0.9, 0.2, 0.0], "has_audio": [True, False, True, False]}
 
 
 def test_each_row_gets_the_first_clause_that_it_fails():
-    condition = Condition.parse("motion > 0.02 and\n  black < 0.1")
-    assert condition.failed_clauses(TABLE) == [None, "motion > 0.02", "black < 0.1", "motion > 0.02"]
+    assert failed_clauses("motion > 0.02 and\n  black < 0.1", TABLE) == [
+        None,
+        "motion > 0.02",
+        "black < 0.1",
+        "motion > 0.02",
+    ]
 
 
 @pytest.mark.parametrize(
@@ -29,22 +42,17 @@ def test_each_row_gets_the_first_clause_that_it_fails():
     ids=lambda value: str(value)[:30],
 )
 def test_conditions_mean_what_they_do_in_python(text, kept):
-    failed = Condition.parse(text).failed_clauses(TABLE)
+    failed = failed_clauses(text, TABLE)
     assert [row for row, clause in enumerate(failed) if clause is None] == kept
 
 
-def test_names_that_pandas_reserves_are_columns_like_any_other():
-    condition = Condition.parse("inf > 1 and datetime < 3 and größe > 0")
-    assert condition.names == {"inf", "datetime", "größe"}
-    assert condition.failed_clauses({"inf": [2, 2], "datetime": [0, 0], "größe": [1, math.nan]}) == [None, "größe > 0"]
-
-
-def test_no_rows_give_no_verdicts():
-    assert Condition.parse("black < 1").failed_clauses({"black": []}) == []
+def test_any_name_is_a_column():
+    table = {"inf": [2, 2], "datetime": [0, 0], "größe": [1, math.nan]}
+    assert failed_clauses("inf > 1 and datetime < 3 and größe > 0", table) == [None, "größe > 0"]
 
 
 def test_a_condition_survives_pickling():
-    assert pickle.loads(pickle.dumps(Condition.parse("black < 1"))) == Condition.parse("black < 1")
+    assert pickle.loads(pickle.dumps(parse_condition("black < 1"))) == parse_condition("black < 1")
 
 
 @pytest.mark.parametrize(
@@ -58,4 +66,4 @@ def test_a_condition_survives_pickling():
 )
 def test_all_else_is_refused(text):
     with pytest.raises(UsageError, match="keep"):
-        Condition.parse(text)
+        parse_condition(text)

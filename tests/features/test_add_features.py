@@ -17,24 +17,24 @@ def hinted_steps(pipeline):
     steps = (step for step in parts.transforms.values() if step.environment_id and not step.subtransforms)
     hints = {step.unique_name: parts.environments[step.environment_id].resource_hints for step in steps}
     urn = AcceleratorHint.urn
-    return {"/".join(name.split("/")[:2]): found[urn].decode() for name, found in hints.items() if urn in found}
+    return {name.split("/")[2]: found[urn].decode() for name, found in hints.items() if urn in found}
 
 
 def own_pipeline(project, **more):
     settings = project.settings | {"features": [MISBEHAVE], "accelerator": L4} | more
     pipeline = beam.Pipeline("FnApiRunner")
-    clips, _ = pipeline | ReadManifest(project.manifest) | ExtractClips(project.folder / "work", **settings)
-    clips, failures = clips | AddFeatures(project.folder / "work", **settings)
+    clips, early = pipeline | ReadManifest(project.manifest) | ExtractClips(project.folder / "work", **settings)
+    clips, failures = clips | beam.Reshuffle() | AddFeatures(project.folder / "work", **settings)
     _ = clips | WriteShards(str(project.folder / "mine"), num_shards=1)
-    _ = failures | beam.Map(lambda failure: (project.folder / f"{failure.id}.failed").touch())
+    _ = (early, failures) | beam.Flatten() | beam.Map(lambda failure: (project.folder / f"{failure.id}.failed").touch())
     return pipeline
 
 
 def test_it_adds_a_part_to_each_clip_and_sets_failures_aside(project):
     project.list(6)
     pipeline = own_pipeline(project, frame_format="none")
-    # The frames wait on the decoding machine's disk, so these two steps must run together.
-    assert hinted_steps(pipeline) == {"ExtractClips/Decode": L4, "AddFeatures/Compute": L4}
+    # The frames exist only where they are decoded, so that step runs the features.
+    assert hinted_steps(pipeline) == {"Decode": L4, "Compute": L4}
     pipeline.run().wait_until_finish()
     records = examples_in(project.folder.glob("mine-*"))
     sizes = {context(each, "example/id")[0]: len(context(each, "found/context_feature/floats")) for each in records}
@@ -43,7 +43,7 @@ def test_it_adds_a_part_to_each_clip_and_sets_failures_aside(project):
 
 
 def test_with_stored_frames_only_the_features_ask_for_the_accelerator(project):
-    assert hinted_steps(own_pipeline(project)) == {"AddFeatures/Compute": L4}
+    assert hinted_steps(own_pipeline(project)) == {"Compute": L4}
 
 
 def test_a_build_on_the_cpu_asks_for_no_accelerator():

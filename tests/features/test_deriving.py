@@ -16,6 +16,7 @@ from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.extract.deriving import add_features
 from clipshard.steps.extract.staging import stage_clip
 from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.recipe import Recipe
 from clipshard.steps.plan.workspace import Workspace
 from support.videos import stamped
 
@@ -36,7 +37,7 @@ def staged_clip(folder, number=7, caption="0", **settings):
 
 
 def with_features(clip, folder, *features, **settings):
-    workspace = Workspace.under(str(folder), resolve(None, {"features": features, **settings}))
+    workspace = Workspace(Recipe.of(resolve(None, {"features": features, **settings})), str(folder), str(folder), "run")
     with closing(Pool(workspace.settings)) as pool:
         return add_features(clip, workspace, pool)
 
@@ -67,7 +68,7 @@ def test_clips_without_the_sound_that_a_feature_needs_stop_the_pipeline(tmp_path
     ("result", "settings", "reason", "complaint"),
     [
         ("np.zeros(300_000)", {"max_record_mb": 1}, "too_large", "1.2 MB, over the limit of 1 MB"),
-        ("[1, 2]", {"keep": "echo > 0"}, "feature_failed", "keep tests echo, which is an array"),
+        ("[1, 2]", {"keep": "echo > 0"}, "feature_failed", "keep tests echo, which is not one number"),
     ],
 )
 def test_a_value_that_the_settings_rule_out_fails_its_clip(tmp_path, result, settings, reason, complaint):

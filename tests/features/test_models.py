@@ -11,10 +11,12 @@ import pytest
 from clipshard import Dataset
 from clipshard.errors import UsageError, VideoError
 from clipshard.features.base import Value
+from clipshard.features.batching import Batcher
 from clipshard.features.caption_match import CaptionMatch
 from clipshard.notes import Note
 from clipshard.pipeline import build
 from clipshard.settings.config import resolve
+from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.recipe import Recipe
 from support import tiny_models
 from support.datasets import shard_bytes, write_manifest
@@ -155,7 +157,7 @@ def test_caption_match_is_the_cosine_of_the_caption_and_the_mean_frame(clip):
     folder, model, processor, tokenizer = clip
     text = model.get_text_features(**tokenizer(["the cat"], return_tensors="pt")).pooler_output
     picture = model.get_image_features(**pixels(processor)).pooler_output.mean(0, keepdim=True)
-    score, _ = ready("caption_match", model=folder).compute(view_of(FRAMES, caption="the cat"))
+    score, _ = Batcher(ready("caption_match", model=folder)).values(view_of(FRAMES, caption="the cat"))
     assert score.data == pytest.approx(float(torch.cosine_similarity(text, picture)), abs=1e-5)
 
 
@@ -190,7 +192,8 @@ def test_a_gone_video_keeps_the_score_of_a_release_that_read_the_first_caption_a
         patch.delattr(CaptionMatch, "revision")
         patch.delattr(CaptionMatch, "field_names")
         patch.setattr(CaptionMatch, "row_inputs", lambda self, row, clip_id: row.captions[:1])
-        patch.setattr(CaptionMatch, "compute", lambda self, clip: [Value(0.25)])
+        patch.setattr(CaptionMatch, "finish", lambda self, clip, outputs: [Value(0.25)])
+        patch.setattr(Clip, "entry", lambda *given, entry=Clip.entry: replace(entry(*given), revision=2))
         assert "caption_match_each" not in built()
     video.unlink()
     for _ in range(2):
@@ -201,14 +204,14 @@ def test_a_gone_video_keeps_the_score_of_a_release_that_read_the_first_caption_a
 def test_a_blank_caption_beside_others_is_never_the_best(clip):
     view = view_of(FRAMES[:1], caption=" ")
     view = replace(view, row=replace(view.row, more_captions=("a cat",)))
-    score, each = ready("caption_match", model=clip[0]).compute(view)
+    score, each = Batcher(ready("caption_match", model=clip[0])).values(view)
     assert each.data.tolist() == [-1, score.data]
 
 
 def test_caption_match_with_a_key_stores_the_score_alone(clip):
     settings = resolve(None, {"features": [{"kind": "caption_match", "model": clip[0], "key": "fit"}]})
     (planned,) = Recipe.of(settings).features
-    assert len(planned.feature.compute(view_of(FRAMES[:1], caption="a cat"))) == len(planned.names) == 1
+    assert len(planned.batcher.values(view_of(FRAMES[:1], caption="a cat"))) == len(planned.names) == 1
 
 
 @pytest.mark.parametrize("family", ["Siglip", "Siglip2"])
@@ -229,13 +232,13 @@ def test_siglip_gets_lower_case_from_a_tokenizer_that_keeps_capitals(hf, save, f
     )
     picture = model.get_image_features(**pixels(processor, FRAMES[:1])).pooler_output
     expected = torch.cosine_similarity(model.get_text_features(**tokens).pooler_output, picture)
-    score, _ = ready("caption_match", model=folder).compute(view_of(FRAMES[:1], caption="A Cat"))
+    score, _ = Batcher(ready("caption_match", model=folder)).values(view_of(FRAMES[:1], caption="A Cat"))
     assert score.data == pytest.approx(float(expected), abs=1e-5)
 
 
 @pytest.mark.parametrize(("words", "notes"), [(10, ()), (11, (Note.LONG_CAPTION,))])
 def test_a_caption_that_the_model_cuts_short_is_counted(clip, words, notes):
-    value, _ = ready("caption_match", model=clip[0]).compute(view_of(FRAMES[:1], caption="a " * words))
+    value, _ = Batcher(ready("caption_match", model=clip[0])).values(view_of(FRAMES[:1], caption="a " * words))
     assert value.notes == notes
 
 

@@ -13,12 +13,14 @@ import pytest
 from clipshard.errors import DatasetError, Reason
 from clipshard.export.video import clip_video
 from clipshard.media.copying.reuse import retimed
+from clipshard.pipeline import build
 from clipshard.steps.producers import copied, decoded
+from support.datasets import write_manifest
 from support.decoding import every_frame, remux
 from support.formats import NATIVE, plain_frames, produced, stored_video
 from support.videos import make_video, number_of
 
-COPY = NATIVE | {"frame_format": "copy"}
+COPY = {"num_frames": None, "max_frames": None, "video_quality": 90} | NATIVE | {"frame_format": "copy"}
 SIZE = (96, 64)
 ENCODERS = {
     "h264": ("libx264", "mp4", {"preset": "ultrafast", "x264-params": "bframes=0:scenecut=0"}),
@@ -185,3 +187,11 @@ def test_a_file_with_other_frames_than_the_index_lists_is_damaged(video):
     (clip,) = produced(copied, video, [(0, 1)], **COPY)
     with pytest.raises(DatasetError, match="shows 25 frames, and should show 24"):
         list(dataclasses.replace(clip, facts=dataclasses.replace(clip.facts, frames=24)).frames())
+
+
+def test_features_see_copied_packets_that_a_decoder_process_has_decoded(tmp_path, monkeypatch):
+    monkeypatch.setattr("clipshard.media.copying.show.show_frames", None)  # This process can't.
+    manifest = write_manifest(tmp_path / "train.csv", [{"video_path": make_video(tmp_path / "v.mp4", seconds=0.5)}])
+    features = ["quality", "optical_flow", "python:support.user_functions:first_number"]
+    found = build(manifest, tmp_path / "out", frame_format="copy", features=features, workers=1)
+    assert (found["num_examples"], found["notes"]) == (1, {})

@@ -20,10 +20,10 @@ from clipshard import storage
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError, UsageError
 from clipshard.export.card import write_card
-from clipshard.export.clips import clips_of_shard
 from clipshard.export.job import plan_exports
 from clipshard.export.names import Keys
 from clipshard.pipeline import build, cli
+from clipshard.steps.read_back import clips_of_shard
 from clipshard.transforms import BuildExamples, ReadDataset
 from support.datasets import write_manifest
 from support.videos import chirp, make_video, number_of
@@ -313,7 +313,7 @@ def test_annotations_survive_reading_back_and_exporting(tmp_path):
     out = make_dataset(tmp_path, rows, box_columns=["x1", "y1", "x2", "y2"], box_label_column="what", **spans)
     clips = list(clips_of_shard(Split.open(out, "train"), 0))
     assert {clip.id: clip.record() for clip in clips} == stored(out)
-    assert [(each.left, each.right) for each in clips[0].row.boxes] == [pytest.approx((0.3, 0.6))] * 2
+    assert [(each.left, each.right) for each in clips[0].row.boxes] == [pytest.approx((0.2, 0.65))] * 2
     export_without_beam(out, tmp_path / "dest", "folder")
     line = json.loads((tmp_path / "dest/train/metadata.jsonl").read_text().splitlines()[1])
     assert (line["id"], line["labels"]) == ("a#1", ["run", "dog"])

@@ -18,7 +18,7 @@ from support.decoding import every_frame, span
 from support.formats import NATIVE, plain_frames, produced, stored_video
 from support.videos import chirp, colour_error, make_video, number_of, stamped
 
-COPY = NATIVE | {"frame_format": "copy"}
+COPY = {"num_frames": None, "max_frames": None, "video_quality": 90} | NATIVE | {"frame_format": "copy"}
 SIZE = (96, 64)
 
 

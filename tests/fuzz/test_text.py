@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from clipshard.curation.condition import Condition
+from clipshard.curation.condition import parse_condition
 from clipshard.errors import UsageError
 from clipshard.manifest import read_manifest
 from clipshard.manifest.label_map import read_label_map
@@ -95,8 +95,11 @@ def test_configs(saved):
 
 def test_conditions():
     def parse(data):
-        condition = Condition.parse(data.decode(errors="surrogateescape"))
-        assert len(condition.failed_clauses({name: [0.0, float("nan")] for name in condition.names})) == 2
+        for clause in parse_condition(data.decode(errors="surrogateescape")):
+            assert {clause.holds(dict.fromkeys(clause.names, number)) for number in (0.0, float("nan"))} <= {
+                True,
+                False,
+            }
 
     samples = ["motion > 0.02 and black < 0.1", "not (1 < a * 2 <= b ** -c // 3 % 2 or has_audio)"]
     check(parse, samples, UsageError, words=[b" and a", b" not ", b"**9", b"+a", b"<a", b"/0", b" if "])

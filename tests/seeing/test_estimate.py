@@ -57,7 +57,10 @@ def test_failures_are_foretold_and_nothing_is_left_behind(command, flags, tmp_pa
 def test_a_build_that_would_not_publish_is_foretold_by_the_exit_status(command, flags):
     rows = [{"video_path": name} for name in ("mute.mp4", "gone.mp4", "lost.mp4")]
     result = command("build", *flags(rows), "--estimate")
-    assert (result.status, "would publish nothing: max_failure_rate is 0.5" in result.out) == (1, True)
+    assert (
+        result.status,
+        "would publish nothing. 67% of the rows failed, and max_failure_rate is 0.5" in result.out,
+    ) == (1, True)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import pytest
 
 from clipshard.errors import Reason, VideoError
 from clipshard.media.containers.file import VideoFile
-from clipshard.records.raw_media import RawMedia
+from clipshard.records.raw_media import RawFiles, RawMedia
 from clipshard.records.record_format import RecordFormat
 from clipshard.steps.producers.base import Order
 from clipshard.steps.producers.sound_only import find_end, produce
@@ -266,8 +266,8 @@ def test_a_videos_clip_has_the_sound_and_the_end_that_it_has_with_frames(tmp_pat
 def test_sound_that_is_not_stored_is_left_for_the_features(files, tmp_path):
     settings = sound_settings(audio_format="none")
     order = Order(
-        str(files[".wav"]), [span()], settings, RecordFormat.of(vars(settings)), lambda: RawMedia(f"{tmp_path}/a")
+        str(files[".wav"]), [span()], settings, RecordFormat.of(vars(settings)), lambda: RawFiles(f"{tmp_path}/a")
     )
     ((_, product),) = produce(order)
     assert product.media == b""
-    np.testing.assert_array_equal(product.raw.sound(), plain_sound(files[".wav"]))
+    np.testing.assert_array_equal(RawMedia(product.raw, product.facts).sound(), plain_sound(files[".wav"]))

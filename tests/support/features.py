@@ -5,13 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from clipshard.features.base import ClipView
+from clipshard.features.batching import Batcher
 from clipshard.features.choose import make_feature
 from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.record_format import RecordFormat
 from clipshard.records.rows import Row
 from clipshard.settings import Settings
-from clipshard.steps.extract.feature_values import compute_part
 from clipshard.steps.plan.feature_plan import PlannedFeature
+from clipshard.steps.plan.feature_values import compute_part
 
 
 def view_of(frames=(), sound=None, rate=16000, caption=None):
@@ -19,7 +20,15 @@ def view_of(frames=(), sound=None, rate=16000, caption=None):
     height, width = frames[0].shape[:2] if len(frames) else (0, 0)
     seconds = len(frames) if sound is None else len(sound) / rate
     sample_rate = 0 if sound is None else rate
-    facts = ClipFacts(0, round(seconds * 1e6), frames=len(frames), height=height, width=width, sample_rate=sample_rate)
+    facts = ClipFacts(
+        0,
+        round(seconds * 1e6),
+        frames=len(frames),
+        height=height,
+        width=width,
+        num_samples=0 if sound is None else len(sound),
+        sample_rate=sample_rate,
+    )
     facts = replace(facts, frame_times=pack_times([step * 10**6 for step in range(len(frames))]))
     return ClipView(
         id="clip",
@@ -37,7 +46,7 @@ def ready(kind, **options):
 
 
 def computed(feature, **clip):
-    (value,) = feature.compute(view_of(**clip))
+    (value,) = Batcher(feature).values(view_of(**clip))
     return value.data
 
 

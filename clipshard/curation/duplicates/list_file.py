@@ -11,7 +11,7 @@ from clipshard import storage
 from clipshard.errors import UsageError
 from clipshard.manifest.table import Origin
 from clipshard.manifest.text_file import decode
-from clipshard.text import spreadsheet_cell
+from clipshard.text import spreadsheet_cell, spreadsheet_lines
 
 DUPLICATE = "duplicate"
 """The `dropped_by` of the clips that this file drops."""
@@ -83,15 +83,10 @@ def across_splits(group: Sequence[Member]) -> list[Member]:
 
 
 def to_csv(members: Iterable[Member]) -> bytes:
-    text = io.StringIO()
-    text.write(",".join(COLUMNS + _FURTHER) + "\n")
-    # With every text quoted, a spreadsheet that splits on semicolons finds no new cell to run either.
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    for member in members:
-        first = member.group, member.split, member.id, int(member.keep), *(member.place or ("", "", ""))
-        cells = *first, member.note, member.stamp, member.copy_of
-        writer.writerow([_escaped(cell) if isinstance(cell, str) else cell for cell in cells])
-    return text.getvalue().encode()
+    lines = (
+        (m.group, m.split, m.id, int(m.keep), *(m.place or ("", "", "")), m.note, m.stamp, m.copy_of) for m in members
+    )
+    return f"{','.join(COLUMNS + _FURTHER)}\n".encode() + spreadsheet_lines(lines, _escaped)
 
 
 def read_members(path: str) -> list[Member]:

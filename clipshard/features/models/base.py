@@ -2,17 +2,24 @@
 
 import dataclasses
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Generic, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.errors import UsageError
-from clipshard.features.base import Feature
+from clipshard.features.base import ClipView, Feature
 from clipshard.features.models.checkpoint import Checkpoint
 from clipshard.features.options import matching, option
+from clipshard.records.formats.base import Image
 from clipshard.settings.field import text
+
+if TYPE_CHECKING:
+    from clipshard.features.models.images import ImageEncoder
 
 Encoder = TypeVar("Encoder")
 
@@ -26,6 +33,8 @@ class ModelFeature(Feature, Generic[Encoder]):
     model: str = option(text, decides_values=False)
     device: str = option(_DEVICE, "cpu", decides_values=False)
     _checkpoint: Checkpoint | None = None
+
+    cost = 3
 
     @abstractmethod
     def load(self, checkpoint: Checkpoint, device: str) -> Encoder:
@@ -69,3 +78,32 @@ class ModelFeature(Feature, Generic[Encoder]):
             if "trust_remote_code" in cause:
                 cause = "it needs code of its own, which clipshard never runs. Call it from a `python` feature"
             raise UsageError(f"The feature {self.name} can't use the model {self.model}: {cause}.") from error
+
+
+class FrameModelFeature(ModelFeature[Encoder]):
+    """Embeds each frame. The features of a clip that share a model share that work."""
+
+    needs_frames = True
+
+    @property
+    @abstractmethod
+    def images(self) -> "ImageEncoder": ...
+
+    @property
+    def batch_size(self) -> int:
+        return frames_in_a_batch(self.device)
+
+    def prepare(self, clip: ClipView) -> Iterable[Image]:
+        return () if self.images in clip.shared else clip.frames()
+
+    def infer(self, batch: Sequence[Image]) -> Sequence[Any]:
+        return list(self.images.embed(batch))
+
+    def vectors(self, clip: ClipView, outputs: Sequence[Any]) -> NDArray[np.float32]:
+        """Return [frames, D], in `finish`."""
+        return np.asarray(clip.shared.setdefault(self.images, outputs))
+
+
+def frames_in_a_batch(device: str) -> int:
+    """A processor gains nothing from more than a few, and a batch that is part empty costs as much as a full one."""
+    return 4 if device == "cpu" else 16

@@ -1,44 +1,54 @@
 """Turns frames, and captions, into vectors."""
 
-from itertools import islice
+from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import PIL.Image
 import transformers
 
-from clipshard.features.base import ClipView
+from clipshard.features.models.base import frames_in_a_batch
 from clipshard.features.models.checkpoint import Checkpoint
 from clipshard.features.models.runtime import Vectors, check_output, network, run, to_numpy
 from clipshard.records.formats.base import Image
 
-BATCH = 16
-"""A batch never mixes clips. Rounding depends on a batch's size, and a clip's bytes must not depend on the others."""
-
 
 class ImageEncoder:
+    """A model's rounding depends on its batch's size, and a frame's vector must not. So batches are filled up."""
+
     def __init__(self, checkpoint: Checkpoint, device: str) -> None:
         self._model, self._device = network(checkpoint, device), device
         if not (hasattr(self._model, "get_image_features") or self._model.main_input_name == "pixel_values"):
             raise ValueError(f"{type(self._model).__name__} is not a model of images")
         self._processor = checkpoint.load(transformers.AutoImageProcessor)
-        trial = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
-        check_output(lambda: self._batch([trial]))
+        self._trial = np.random.default_rng(0).integers(0, 256, (224, 224, 3), np.uint8)
+        check_output(lambda: self._batch([self._trial]))
 
-    def embed(self, clip: ClipView) -> Vectors:
-        """Return a vector for each frame. Features that share a model share this work."""
-        if self not in clip.shared:
-            frames, rows = clip.frames(), []
-            while batch := list(islice(frames, BATCH)):
-                rows.append(run(self._batch, batch))
-            clip.shared[self] = np.concatenate(rows)
-        vectors: Vectors = clip.shared[self]
-        return vectors
+    def embed(self, frames: Sequence[Image]) -> Vectors:
+        """Return a vector for each of up to `frames_in_a_batch` frames."""
+        return run(self._embed, list(frames))
+
+    def _embed(self, frames: list[Image]) -> Vectors:
+        if not self._takes_batches:
+            return np.concatenate([self._batch([frame]) for frame in frames])
+        return self._batch(frames + frames[-1:] * (frames_in_a_batch(self._device) - len(frames)))[: len(frames)]
+
+    @cached_property
+    def _takes_batches(self) -> bool:
+        """Tell whether pictures of any shape give one size of input, and equal pictures equal bits in every place."""
+        wide, tall = (self._inputs([picture])["pixel_values"] for picture in (self._trial[:96], self._trial[:, :96]))
+        if wide.shape != tall.shape:
+            return False
+        vectors = self._batch([self._trial] * frames_in_a_batch(self._device))
+        return bool((vectors == vectors[0]).all())
+
+    def _inputs(self, frames: list[Image]) -> Any:
+        # With arrays, the processor would guess which axis has the colours.
+        return self._processor(images=[PIL.Image.fromarray(frame) for frame in frames], return_tensors="pt")
 
     def _batch(self, frames: list[Image]) -> Vectors:
-        # With arrays, the processor would guess which axis has the colours.
-        images = [PIL.Image.fromarray(frame) for frame in frames]
-        inputs = self._processor(images=images, return_tensors="pt").to(self._device)
+        inputs = self._inputs(frames).to(self._device)
         return to_numpy(self._pooled(getattr(self._model, "get_image_features", self._model)(**inputs)))
 
     def _pooled(self, output: Any) -> Any:

@@ -1,5 +1,6 @@
 """Turns sound into a vector a second."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class SoundEncoder:
         self._rate: int = self._extractor.sampling_rate
         trial = np.random.default_rng(0).uniform(-0.5, 0.5, 3 * self._rate).astype(np.float32)
         self._chunk_seconds, self._states_a_second = self._measure(trial)
-        self._width = check_output(lambda: self._chunk(trial[: self._rate])).shape[1]
+        self.width = check_output(lambda: self._chunk(trial[: self._rate])).shape[1]
 
     def _measure(self, three_seconds: Sound) -> tuple[int, float]:
         states = self._states(three_seconds)
@@ -44,14 +45,14 @@ class SoundEncoder:
             return _CHUNK_SECONDS, more / 2
         raise ValueError("it has no pooled output, and its states do not follow the sound's length")
 
-    def embed(self, sound: Sound, rate: int) -> Vectors:
+    def chunks(self, sound: Sound, rate: int) -> Iterator[Sound]:
+        """Yield what the model hears at once, for as long as that has a whole second."""
+        heard, step = resample(sound, rate, self._rate), self._chunk_seconds
+        return (heard[first * self._rate :][: step * self._rate] for first in range(0, len(sound) // rate, step))
+
+    def embed(self, chunk: Sound) -> Vectors:
         """Return a vector for each whole second."""
-        seconds, step = len(sound) // rate, self._chunk_seconds
-        rows, sound = np.empty((seconds, self._width), np.float32), resample(sound, rate, self._rate)
-        for first in range(0, seconds, step):
-            chunk = sound[first * self._rate : (first + step) * self._rate]
-            rows[first : first + step] = run(self._chunk, chunk)[: seconds - first]
-        return rows
+        return run(self._chunk, chunk)
 
     def _chunk(self, sound: Sound) -> Vectors:
         states = np.atleast_2d(self._states(sound))

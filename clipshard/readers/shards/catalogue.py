@@ -10,7 +10,6 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from clipshard import storage
 from clipshard.dataset.description import file_checksum
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
@@ -81,11 +80,8 @@ class Catalogue:
             yield from self._fetch(run)
 
     def _fetch(self, run: list[Entry]) -> Iterator[tuple[Entry, memoryview]]:
-        path, start = self._split.shard_path(run[0].shard), run[0].offset
-        try:
-            data = memoryview(storage.read(path, start, run[-1].offset + run[-1].length - start))
-        except FileNotFoundError:
-            raise DatasetError(f"{path} is missing.") from None
+        start = run[0].offset
+        data = memoryview(self._split.read(run[0].shard, start, run[-1].offset + run[-1].length - start))
         for entry in run:
             framed = data[entry.offset - start : entry.offset - start + entry.length]
             yield entry, tfrecord.unframe(framed, self._split.where(entry), entry.checksum)

@@ -39,6 +39,8 @@ class FrameFormat(ABC):
     """The value of `image/format`."""
     takes_planes: ClassVar[bool] = False
     """Whether `encode` takes Planes as well as an Image, which spares most videos a conversion."""
+    holds_source_packets: ClassVar[bool] = False
+    """Whether `decode` runs FFmpeg on a user's own bytes, which a build does only in a process that it can stop."""
     bytes_a_pixel: ClassVar[float]
     """On the low side, since a clip that would be too large by this figure is refused before it is decoded."""
     most_reduction: ClassVar[int] = 1

@@ -17,6 +17,8 @@ class Copy(Mp4):
 
     interpolation: str
 
+    holds_source_packets = True
+
     def decode(self, record: Parsed, facts: ClipFacts, steps: Sequence[int]) -> Iterator[Image]:
         if keys.IS_COPY not in record.context:
             return super().decode(record, facts, steps)

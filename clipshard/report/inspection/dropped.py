@@ -17,7 +17,8 @@ class DroppedClip:
     id: str
     video_path: str
     start: float
-    end: float
+    end: float | None
+    """None for a row with no end, whose video was not opened."""
     scores: dict[str, float]
 
 
@@ -40,7 +41,13 @@ def dropped_groups(split: Split, table: Any, most: int) -> list[DroppedGroup]:
         own = table.filter(pc.equal(table["dropped_by"], rule))
         entries = to_entries(own.take(spread(len(own), most))) if len(own) else []
         examples = [
-            DroppedClip(e.id, e.source, e.facts.start_us / MICROSECONDS, e.facts.end_us / MICROSECONDS, dict(e.scores))
+            DroppedClip(
+                e.id,
+                e.source,
+                e.facts.start_us / MICROSECONDS,
+                e.facts.end_us / MICROSECONDS if e.facts.seconds else None,
+                dict(e.scores),
+            )
             for e in entries
         ]
         groups.append(DroppedGroup(rule, count, examples))

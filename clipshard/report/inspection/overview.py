@@ -155,7 +155,7 @@ def record_overview(split: Split, entry: Entry) -> RecordOverview:
         row=entry.row,
         start=facts.start_us / MICROSECONDS,
         end=facts.end_us / MICROSECONDS,
-        labels=contents.labels or [],
+        labels=split.label_names(entry, contents),
         caption=next(iter(contents.captions), None),
         captions=contents.captions,
         shape={name: getattr(facts, name) for name in _SHAPE},

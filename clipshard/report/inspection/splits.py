@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from clipshard import storage
-from clipshard.dataset.description import Description, NotADescription, split_names
-from clipshard.dataset.paths import META, SplitPaths
-from clipshard.dataset.split import Split
+from clipshard.dataset.description import Description
+from clipshard.dataset.paths import META
+from clipshard.dataset.split import Split, all_splits
 from clipshard.errors import ADVICE, DatasetError, UsageError
 
 
@@ -21,13 +21,11 @@ def open_splits(output_path: str, only: str | None = None) -> tuple[list[Split],
     output = storage.absolute(os.path.expanduser(output_path))
     if only is not None:
         return [Split.open(output, only)], []
-    splits, faults = [], []
-    for name in split_names(output):
-        try:
-            splits.append(Split.open(output, name))
-        except DatasetError as error:
-            if not isinstance(error, NotADescription) or storage.exists(SplitPaths(output, name).index):
-                faults.append(str(error))
+    found = all_splits(output).values()
+    splits, faults = (
+        [each for each in found if isinstance(each, Split)],
+        [str(each) for each in found if not isinstance(each, Split)],
+    )
     if not splits and (faults or f"{META}/" in storage.names(output)):
         raise DatasetError("\n".join(faults) or f"{output_path} has no published split: {META}/ describes none.")
     if not splits:
@@ -40,16 +38,11 @@ def spread(total: int, most: int) -> list[int]:
     return [int(place) for place in np.linspace(0, total - 1, min(total, most)).round()]
 
 
-def label_names(description: Description) -> dict[int, str]:
-    """Return a name for each number. Where a label map gives it several, the first."""
-    return {number: name for name, number in reversed(description.labels.items())}
-
-
 def label_counts(description: Description, column: Any) -> dict[str, int]:
     """Return how many records have each class, the commonest first, from the index's `label` column."""
     tally = pc.value_counts(pc.list_flatten(column))
     found = dict(zip(tally.field("values").to_pylist(), tally.field("counts").to_pylist(), strict=True))
-    names = label_names(description)
+    names = description.label_names
     order = sorted(names.keys() | found.keys(), key=lambda number: (-found.get(number, 0), number))
     return {names.get(number, str(number)): found.get(number, 0) for number in order}
 

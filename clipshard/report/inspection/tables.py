@@ -80,7 +80,7 @@ def _dropped(name: str, group: DroppedGroup) -> Iterator[str]:
     rows = [
         (
             shortened(clip.video_path),
-            f"{clip.start:g} s to {clip.end:g} s",
+            f"{clip.start:g} s to " + ("its end" if clip.end is None else f"{clip.end:g} s"),
             ", ".join(f"{score} {figure(value)}" for score, value in clip.scores.items() if score in group.rule),
         )
         for clip in group.examples

@@ -11,19 +11,18 @@ from typing import Any, ClassVar
 from clipshard import storage
 from clipshard.errors import BuildError
 from clipshard.settings import Settings
-from clipshard.steps.decoder_pool.cores import decoder_count
 from clipshard.steps.decoder_pool.process import DecoderProcess
 
 
 class Pool:
-    """At most `decoder_count` processes, started as they are needed and replaced as they die."""
+    """At most `worker_count` processes, started as they are needed and replaced as they die."""
 
     _shared: ClassVar[dict[str, "Pool"]] = {}
     _shared_lock = threading.Lock()
 
     def __init__(self, settings: Settings, alone: bool = False, decodes: bool = True) -> None:
         self._settings, self._alone, self._decodes = settings, alone, decodes
-        self._size = decoder_count(settings)
+        self._size = settings.worker_count
         self._turns = threading.Semaphore(self._size)
         self._lock = threading.Lock()
         self._idle: list[DecoderProcess] = []

@@ -1,10 +1,14 @@
-"""Gets planned clips staged: finds those that are already, and has decoder processes do the rest."""
+"""Gets planned clips staged: finds those that are already, and has decoder processes do the rest.
+
+Frames and sound that records leave out exist only on this machine's disk, and only during a call. So if features read
+those, they are computed here.
+"""
 
 import dataclasses
 import os
 import tempfile
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -16,7 +20,6 @@ from clipshard.links import download
 from clipshard.links.address import is_link
 from clipshard.media.sampling import Span
 from clipshard.records.annotations.item import transform_inputs
-from clipshard.steps.decoder_pool.cores import decoder_count
 from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.decoder_pool.process import FunctionStopped
 from clipshard.steps.extract.deriving import add_features, with_staged_parts
@@ -24,9 +27,9 @@ from clipshard.steps.extract.staging import StagedClip, find_staged_clip, staged
 from clipshard.steps.extract.tasks import StageClips
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.cutting import into_batches
-from clipshard.steps.plan.planning import without_video
 from clipshard.steps.plan.probe import Times
 from clipshard.steps.plan.requests import Batch, ClipRequest, RowRequest, VideoRequest
+from clipshard.steps.plan.reuse import SourceState, decide
 from clipshard.steps.plan.rules import TRANSFORMED_AWAY
 from clipshard.steps.plan.workspace import Workspace
 
@@ -57,16 +60,21 @@ class Extractor:
             return
         version = left.fallback[0].source_version
         # A changed video may fail only in a feature, and no later step has the records to fall back on.
-        outcomes = self._with_features(outcomes, lambda clip: clip.source_version != version and not clip.dropped_by)
+        outcomes = [
+            add_features(each, self.workspace, self.pool)
+            if isinstance(each, Clip) and each.source_version != version and not each.dropped_by
+            else each
+            for each in outcomes
+        ]
         failures = [each for each in outcomes if isinstance(each, Failure)]
         cause = next((f for f in failures if f.source_version != version or f.reason in _MAY_PASS), None)
         if cause is None:
             yield from outcomes
             return
-        for outcome in outcomes:
-            if isinstance(outcome, Clip) and outcome.raw:
-                outcome.raw.delete()
-        yield from without_video(left.row, left.fallback, VideoError(cause.reason, cause.detail), self.workspace.recipe)
+        fault = VideoError(cause.reason, cause.detail)
+        decision = decide(left.row, left.fallback, SourceState(None, fault), self.workspace.recipe)
+        yield from decision.kept
+        yield from decision.failures
 
     def _video(self, video: VideoRequest) -> list[Outcome]:
         settings = self.workspace.settings
@@ -80,8 +88,8 @@ class Extractor:
             with copy as location:
                 planned = list(into_batches(dataclasses.replace(video, location=location), self.workspace, self.pool))
                 batches = [each for each in planned if isinstance(each, Batch)]
-                with ThreadPoolExecutor(decoder_count(settings)) as threads:
-                    decoded = [outcome for found in threads.map(self._finished_batch, batches) for outcome in found]
+                with ThreadPoolExecutor(settings.worker_count) as threads:
+                    decoded = [outcome for found in threads.map(self._batch, batches) for outcome in found]
         except VideoError as error:
             return [failure for left in video.rows for failure in left.failures(error, video.version)]
         return [*(each for each in planned if not isinstance(each, Batch)), *decoded]
@@ -91,16 +99,6 @@ class Extractor:
         for each in into_batches(video, self.workspace, self.pool):
             outcomes += [self._find(r, each.version) for r in each.requests] if isinstance(each, Batch) else [each]
         return None if None in outcomes else list(filter(None, outcomes))
-
-    def _finished_batch(self, batch: Batch) -> list[Outcome]:
-        """Uncompressed frames must not wait on the disk until all of a long video is decoded."""
-        return self._with_features(self._batch(batch), lambda clip: clip.raw is not None)
-
-    def _with_features(self, outcomes: list[Outcome], is_due: Callable[[Clip], bool]) -> list[Outcome]:
-        return [
-            add_features(each, self.workspace, self.pool) if isinstance(each, Clip) and is_due(each) else each
-            for each in outcomes
-        ]
 
     def _batch(self, batch: Batch) -> list[Outcome]:
         found = [self._find(request, batch.version) for request in batch.requests]
@@ -117,18 +115,23 @@ class Extractor:
 
     def _decoded(self, batch: Batch, requests: list[ClipRequest]) -> list[Outcome]:
         results = self._decode(batch, requests)
-        outcomes: list[Outcome] = []
-        for request in requests:
+
+        def outcome(request: ClipRequest) -> Outcome:
             if isinstance(result := results[request.times], VideoError):
-                outcomes.append(request.failure(result, batch.version))
-                continue
-            # Each row deletes its own copy when its features are done.
-            own = dataclasses.replace(result, raw=result.raw and result.raw.linked())
-            outcomes.append(self._clip(request, batch.version, own))
-        for result in results.values():
-            if isinstance(result, StagedClip) and result.raw:
-                result.raw.delete()
-        return outcomes
+                return request.failure(result, batch.version)
+            clip = self._clip(request, batch.version, result)
+            return (
+                add_features(clip, self.workspace, self.pool, result.raw)
+                if result.raw and not clip.dropped_by
+                else clip
+            )
+
+        try:
+            return list(map(outcome, requests))
+        finally:
+            for result in results.values():
+                if isinstance(result, StagedClip) and result.raw:
+                    result.raw.delete()
 
     def _decode(self, batch: Batch, requests: list[ClipRequest]) -> dict[Times, StagedClip | VideoError]:
         workspace, settings, has_crashed = self.workspace, self.workspace.settings, False
@@ -160,9 +163,9 @@ class Extractor:
     @property
     def _raw_folder(self) -> str | None:
         recipe, folder = self.workspace.recipe, self.workspace.folder
-        if not any(map(recipe.needs_source, recipe.features)):
+        if not recipe.computes_while_decoding:
             return None
-        return os.path.join(tempfile.gettempdir() if storage.scheme(folder) else folder, "clipshard-unstored")
+        return os.path.join(tempfile.gettempdir() if storage.scheme(folder) else folder, "clipshard-raw")
 
     def _path(self, request: ClipRequest, version: str) -> str:
         recipe = self.workspace.recipe
@@ -179,15 +182,14 @@ class Extractor:
         clip = self._clip(request, version, staged)
         if clip.dropped_by or not self._raw_folder:
             return clip
-        clip = with_staged_parts(clip, self.workspace)
-        there = {part.name for part in clip.parts}
-        return clip if all(each.name in there or not recipe.needs_source(each) for each in recipe.features) else None
+        clip = recipe.rules.judged(with_staged_parts(clip, self.workspace))
+        return clip if clip.dropped_by or not any(map(recipe.needs_source, recipe.lacking(clip))) else None
 
     def _clip(self, request: ClipRequest, version: str, staged: StagedClip) -> Clip:
         # Sound that is decoded for the first time can hold the last frame for longer, and so change the frames.
         earlier = request.published
         has_same_frames = earlier is not None and earlier.facts.frame_times == staged.facts.frame_times
-        return Clip(
+        clip = Clip(
             row=request.row,
             segment=request.segment,
             segments=request.segments,
@@ -198,5 +200,5 @@ class Extractor:
             parts=earlier.parts if earlier and has_same_frames else (),
             decoded=staged.run_id == self.workspace.run_id,
             dropped_by=None if staged.media else TRANSFORMED_AWAY,
-            raw=staged.raw,
-        )
+        ).with_own_annotations()
+        return self.workspace.recipe.rules.judged(clip)

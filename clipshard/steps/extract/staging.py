@@ -16,7 +16,7 @@ import xxhash
 from clipshard import storage
 from clipshard.records import tfrecord
 from clipshard.records.facts import ClipFacts
-from clipshard.records.raw_media import RawMedia
+from clipshard.records.raw_media import RawFiles
 from clipshard.steps.plan.blobs import StagedBlob
 
 _START = struct.Struct("<II")
@@ -56,7 +56,7 @@ class StagedClip:
     media: StagedBlob | None
     """None if `frame_transform` dropped the clip."""
     run_id: str
-    raw: RawMedia | None = None
+    raw: RawFiles | None = None
 
 
 def stage_clip(path: str, facts: ClipFacts, media: bytes | None, run_id: str) -> StagedClip:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 
 from clipshard import heartbeat
 from clipshard.errors import VideoError
-from clipshard.records.raw_media import RawMedia
+from clipshard.records.raw_media import RawFiles
 from clipshard.records.record_format import RecordFormat
 from clipshard.records.rows import Row
 from clipshard.settings import Settings
@@ -38,8 +38,8 @@ class StageClips:
 
         spans, started = {Span.of(*times): times for times in self.paths}, set()
 
-        def new_raw() -> RawMedia:
-            started.add(file := RawMedia(os.path.join(self.raw_folder or "", uuid.uuid4().hex)))
+        def new_raw() -> RawFiles:
+            started.add(file := RawFiles(os.path.join(self.raw_folder or "", uuid.uuid4().hex)))
             return file
 
         format = RecordFormat.of(vars(self.settings))

@@ -5,16 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clipshard.errors import DatasetError, VideoError
-from clipshard.links.address import may_be_reduced
-from clipshard.manifest.pieces import RowPieces
 from clipshard.manifest.subtitles.video import VideoSubtitles
 from clipshard.records.annotations.fields import SUBTITLES
 from clipshard.records.rows import Row, Subtitle
 from clipshard.settings.manifest import EMBEDDED
 from clipshard.steps.plan.blobs import PublishedBlob
 from clipshard.steps.plan.clip import Clip
+from clipshard.steps.plan.published import Published, clips_of
 from clipshard.steps.plan.recipe import Recipe
-from clipshard.steps.plan.reuse import Published
 
 
 @dataclass(frozen=True)
@@ -34,7 +32,7 @@ def annotated(
     they come from a file that can still be read.
     """
     source, error = recipe.settings.subtitles, None
-    if not source:
+    if not source or (recipe.rules.of_row(row) and version is not None):
         return Annotated(row, clips_of(row, published, recipe))
     is_embedded = source == EMBEDDED
     if version is not None:
@@ -53,29 +51,6 @@ def annotated(
         )
         records = list(filter(None, own))
     return Annotated(row, records, error)
-
-
-def clips_of(row: Row, published: Sequence[Published], recipe: Recipe) -> list[Clip]:
-    """Return a row's published records as its clips, each with its own share of the annotations."""
-    pieces = RowPieces(row)
-
-    def clip(record: Published) -> Clip:
-        entry = record.entry
-        return record.clip(
-            pieces.piece(entry.facts.start_us, entry.facts.end_us, entry.segment, entry.segments), recipe
-        )
-
-    return [clip(record) for record in published if _can_be_annotated(record, row)]
-
-
-def _can_be_annotated(record: Published, row: Row) -> bool:
-    """Boxes in pixels need the source's full size. Segments and boxes need the frames' times and the picture's turn,
-    which the first release did not note."""
-    facts = record.entry.facts
-    gains_pixel_boxes = row.boxes and row.boxes[0].in_pixels and not record.earlier.had_pixel_boxes
-    if gains_pixel_boxes and may_be_reduced(record.entry.source_version):
-        return False
-    return not (row.segments or row.boxes) or not facts.frames or bool(facts.frame_times)
 
 
 def _with_own_subtitles(clip: Clip) -> Clip | None:

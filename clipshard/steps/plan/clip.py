@@ -1,5 +1,6 @@
 """A clip: the value that becomes one record."""
 
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -10,7 +11,6 @@ from clipshard.records import tfrecord
 from clipshard.records.annotations.clip import notes_of, within
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
-from clipshard.records.raw_media import RawMedia
 from clipshard.records.record_format import RecordFormat
 from clipshard.records.rows import Row
 from clipshard.settings import MEDIA_REVISION
@@ -37,6 +37,7 @@ class Clip:
     """A row, or a segment of one, whose frames and sound are ready."""
 
     row: Row
+    """With this clip's own annotations and labels."""
     segment: int
     segments: int
     """How many clips the row is cut into, or 0 if it is not cut."""
@@ -53,11 +54,13 @@ class Clip:
     vanished: bool = False
     """Whether it is a published record that is kept because its video is gone, or fails."""
     dropped_by: str | None = None
-    raw: RawMedia | None = None
+    is_dropped_row: bool = False
+    """Whether it stands for a whole row that its columns drop, of which nothing was decoded or cut."""
+    annotation_notes: tuple[str, ...] = ()
     from_source: tuple[str, ...] = ()
     """The names of those parts of its published record that only the video can give again."""
-    released_scores: tuple[tuple[str, float], ...] = ()
-    """An earlier release's scores, from which those features are to be made since the video is gone."""
+    given_up: tuple[str, ...] = ()
+    """Those of them that this build does not keep, though the video is gone."""
 
     @property
     def id(self) -> str:
@@ -71,31 +74,27 @@ class Clip:
     @property
     def scores(self) -> dict[str, float]:
         """The clip's own numbers: those from the manifest, and those from features."""
-        listed = {name: value for name, value in self.row.numbers if not isinstance(value, tuple)}
-        return listed | {name: value for part in self.parts for name, value in part.scores.items()}
+        return self.row.scores | {name: value for part in self.parts for name, value in part.scores.items()}
 
     @property
-    def lost_parts(self) -> set[str]:
-        """The parts of its published record that it no longer has, and that nothing could give again."""
-        carried = {part.name for part in self.parts if not part.computed} if self.vanished else self.from_source
-        return set(self.from_source).difference(carried)
+    def is_lost(self) -> bool:
+        """Whether a rule drops a published record that its video could not give again."""
+        return bool(self.dropped_by and self.vanished and self.media)
 
     def notes(self) -> list[str]:
-        derived = (note for part in self.parts for note in part.notes)
-        return [
-            *self.facts.notes,
-            *derived,
-            *notes_of(self.row, self.facts, self.segment == 0, is_last_piece=self.segment >= self.segments - 1),
-        ]
+        return [*self.facts.notes, *(note for part in self.parts for note in part.notes), *self.annotation_notes]
 
-    def own_row(self) -> Row:
-        """Return the row with its annotations cut to this clip."""
-        return within(self.row, self.facts)
+    def with_own_annotations(self) -> "Clip":
+        """Cut the annotations of a manifest's row to the clip. That is done once, when the clip is made."""
+        if (own := within(self.row, self.facts)) is self.row:
+            return self
+        notes = notes_of(self.row, self.facts, self.segment == 0, is_last_piece=self.segment >= self.segments - 1)
+        return dataclasses.replace(self, row=own, annotation_notes=tuple(notes))
 
     def head(self) -> bytes:
         if len(self.row.labels) != len(self.row.label_numbers):
             raise UsageError(f"The row {self.row.id!r} needs one of label_numbers for each of its labels.")
-        return self.format.head(self.own_row(), self.id, self.facts)
+        return self.format.head(self.row, self.id, self.facts)
 
     def blobs(self) -> list[Blob]:
         """Return all that follows the head, in the record's order."""
@@ -117,7 +116,7 @@ class Clip:
             offset=place.offset,
             length=place.length,
             checksum=place.checksum,
-            label=self.own_row().label_numbers,
+            label=row.label_numbers,
             source=row.video_path,
             source_version=self.source_version,
             row=row.number,

@@ -90,7 +90,7 @@ def _plan_row(
 
     def dropped(own: Row, times: Times, segment: int, segments: int, rule: str) -> Clip:
         facts = ClipFacts(times[0], reach(times[1]))
-        return Clip(own, segment, segments, facts, recipe.format, version, None, dropped_by=rule)
+        return Clip(own, segment, segments, facts, recipe.format, version, None, dropped_by=rule).with_own_annotations()
 
     pieces, failing = _pieces(row, extent, workspace.settings), None
     if video_end is not None and row.start_us < video_end < (row.end_us or math.inf):

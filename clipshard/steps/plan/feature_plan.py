@@ -4,6 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import xxhash
@@ -11,6 +12,7 @@ import xxhash
 from clipshard.dataset.entries import SCHEMA
 from clipshard.errors import UsageError
 from clipshard.features.base import Feature
+from clipshard.features.batching import Batcher
 from clipshard.features.options import options_of
 from clipshard.records import keys
 from clipshard.settings import Settings
@@ -23,7 +25,7 @@ class PlannedFeature:
     names: tuple[str, ...]
     """Of its fields."""
     identity: str
-    _description: tuple[Any, ...]
+    description: tuple[Any, ...]
     """What `identity` is a hash of."""
     is_forced: bool
     """Whether `recompute` has it computed again, so that only this build's parts are current."""
@@ -40,27 +42,25 @@ class PlannedFeature:
         options = {name: getattr(feature, name) for name, option in options_of(kind).items() if option.decides_values}
         inputs = feature.reads_frames and has_frames, settings.sound_settings if feature.reads_sound else None
         description = kind.__name__, options, feature.revision(), inputs, codec
-        return cls(feature, names, _hash(description), description, feature.name in settings.recompute, codec)
+        return cls(feature, names, hashed(description), description, feature.name in settings.recompute, codec)
 
     @property
     def name(self) -> str:
         return self.feature.name
 
+    @cached_property
+    def batcher(self) -> Batcher:
+        return Batcher(self.feature)
+
     def fingerprint(self, clip: Clip) -> str:
-        return _with_inputs(self.identity, self.feature.row_inputs(clip.own_row(), clip.id))
-
-    def released_fingerprint(self, clip: Clip) -> str:
-        """Return the fingerprint that the release of format 2 gave the part."""
-        kind, options, _, *rest = self._description
-        revision, inputs = self.feature.as_released(clip.own_row(), clip.id)
-        return _with_inputs(_hash([kind, options, revision, *rest]), inputs)
+        return with_inputs(self.identity, self.feature.row_inputs(clip.row, clip.id))
 
 
-def _with_inputs(identity: str, inputs: object) -> str:
-    return identity if inputs is None else _hash([identity, inputs])
+def with_inputs(identity: str, inputs: object) -> str:
+    return identity if inputs is None else hashed([identity, inputs])
 
 
-def _hash(value: object) -> str:
+def hashed(value: object) -> str:
     return xxhash.xxh3_64_hexdigest(json.dumps(value, sort_keys=True, default=str).encode())
 
 

@@ -160,7 +160,7 @@ def check_job(settings: Settings, run_id: str) -> CheckedJob:
             )
     if settings.drop_duplicates and not storage.exists(paths.duplicates):
         log.warning("drop_duplicates drops nothing until `clipshard duplicates` has written %s.", paths.duplicates)
-    job = Job(Workspace(recipe, paths.media, paths.shots, run_id), paths, version, int(count))
+    job = Job(Workspace(recipe, paths.media, paths.shots, run_id, earlier is not None), paths, version, int(count))
     return CheckedJob(job, manifest.rows, names, fixed_labels(names, settings), next(on_disk, None))
 
 

@@ -7,14 +7,14 @@ changed, is the one that brings its copy back.
 import dataclasses
 import logging
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from itertools import compress
 
 from clipshard import storage
 from clipshard.curation.duplicates.list_file import Member, read_members
 from clipshard.curation.duplicates.verdicts import Found, Verdicts, dropped_duplicates, holders
-from clipshard.dataset.description import split_names
 from clipshard.dataset.paths import SplitPaths
-from clipshard.dataset.split import Split
+from clipshard.dataset.split import Split, all_splits
 from clipshard.errors import DatasetError, VideoError
 from clipshard.links.locations import under
 from clipshard.manifest.locate import find
@@ -68,17 +68,13 @@ def with_lapsed_verdicts(recipe: Recipe, rows: Iterable[Row]) -> Recipe:
 
 def _open_splits(paths: SplitPaths) -> tuple[list[Split], set[str]]:
     """Also return those that can't be read just now. Their clips count as there, so that no leak comes back."""
-    splits, unknown = [], set()
-    for name in split_names(paths.output):
-        try:
-            split = Split.open(paths.output, name)
+    found, splits = all_splits(paths.output), []
+    for split in (each for each in found.values() if isinstance(each, Split)):
+        with suppress(DatasetError):
             split.index().close()
             dropped_duplicates(split)
-        except DatasetError:
-            unknown.add(name)
-        else:
             splits.append(split)
-    return splits, unknown
+    return splits, found.keys() - {split.paths.split for split in splits}
 
 
 def _staying(clips: Mapping[str, tuple[Row, Found]], recipe: Recipe) -> set[str]:
@@ -101,8 +97,8 @@ def _staying(clips: Mapping[str, tuple[Row, Found]], recipe: Recipe) -> set[str]
         Clip.published(row, entry, None, recipe.format, split.description.fields)
         for row, (split, entry) in (clips[key] for key in keys)
     ]
-    rules = dataclasses.replace(recipe.rules, duplicates_of=None).verdicts(published)
-    return {key for key, rule in zip(keys, rules, strict=True) if rule is None}
+    rules = dataclasses.replace(recipe.rules, duplicates_of=None)
+    return {key for key, clip in zip(keys, published, strict=True) if not (rules.unknown(clip) or rules.of_clip(clip))}
 
 
 def _said(row: Row, found: Found) -> tuple[set[str], set[str]]:

@@ -3,9 +3,10 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
 from typing import Any
 
-from clipshard.curation.condition import Condition
+from clipshard.curation.condition import parse_condition
 from clipshard.dataset.entries import SCHEMA
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import UsageError
@@ -19,6 +20,7 @@ from clipshard.settings.accelerator import Accelerator
 from clipshard.settings.config import nearest
 from clipshard.settings.features import MEDIA
 from clipshard.settings.functions import UserFunction
+from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.feature_plan import PlannedFeature, check_names
 from clipshard.steps.plan.rules import FACT_NAMES, Rules
 
@@ -29,7 +31,7 @@ class Recipe:
     format: RecordFormat
     media_fingerprint: str
     features: tuple[PlannedFeature, ...]
-    """In the order of their names."""
+    """In the order in which they are computed: first those that `keep` names, the cheapest first."""
     rules: Rules
     decodes_frames: bool
     """False if only the sound is wanted, so that a source may be a sound file."""
@@ -38,8 +40,9 @@ class Recipe:
     def of(cls, settings: Settings, paths: SplitPaths | None = None) -> "Recipe":
         """Raise UsageError for a feature, a function or a rule that can't work."""
         settings = _with_pinned_transform(settings)
-        condition = Condition.parse(settings.keep) if settings.keep else None
-        features = _with_quality([make_feature(options) for options in settings.features], condition, settings)
+        clauses = parse_condition(settings.keep) if settings.keep else ()
+        named = list(dict.fromkeys(name for clause in clauses for name in clause.names))
+        features = _with_quality([make_feature(options) for options in settings.features], named, settings)
         if not settings.decode_audio and any(feature.needs_sound for feature in features):
             settings = dataclasses.replace(settings, decode_audio=True, audio_format="none")
         format = RecordFormat.of(vars(settings))
@@ -50,9 +53,9 @@ class Recipe:
         check_names(planned, [*settings.context_columns, *settings.number_columns])
         _check_columns(settings)
         _check_recompute(settings.recompute, [each.name for each in planned])
-        if condition:
-            _check_condition(condition, planned, settings)
-        rules = Rules(settings.min_seconds, condition, paths if settings.drop_duplicates else None)
+        _check_condition(named, planned, settings)
+        planned = tuple(sorted(planned, key=partial(_turn, named)))
+        rules = Rules.of(settings, clauses, planned, paths)
         return cls(settings, format, settings.media_fingerprint(), planned, rules, has_frames)
 
     @property
@@ -74,6 +77,15 @@ class Recipe:
     def is_forced(self, planned: PlannedFeature) -> bool:
         """Tell whether what earlier builds staged of a feature is out of date, whatever its fingerprint."""
         return planned.is_forced or self.forces_media
+
+    @cached_property
+    def computes_while_decoding(self) -> bool:
+        """Whether features read frames or sound that exist only on the machine that decodes them."""
+        return any(map(self.needs_source, self.features))
+
+    def lacking(self, clip: Clip) -> list[PlannedFeature]:
+        there = {part.name for part in clip.parts}
+        return [each for each in self.features if each.name not in there]
 
     def needs_source(self, planned: PlannedFeature) -> bool:
         """Tell whether a feature reads frames or sound that records leave out, so that it takes a decoding."""
@@ -116,13 +128,13 @@ def _check_recompute(names: Sequence[str], features: list[str]) -> None:
         )
 
 
-def _with_quality(features: list[Feature], condition: Condition | None, settings: Settings) -> list[Feature]:
+def _with_quality(features: list[Feature], named: list[str], settings: Settings) -> list[Feature]:
     """Add the `quality` feature if `keep` names one of its scores, and nothing else gives that."""
-    if condition is None:
+    if not named:
         return features
     given = {*settings.number_columns, *(name for feature in features for name in feature.field_names(True, True))}
     quality = make_feature({"kind": "quality"})
-    return [*features, quality] if (set(condition.names) - given) & set(quality.field_names(True, True)) else features
+    return [*features, quality] if (set(named) - given) & set(quality.field_names(True, True)) else features
 
 
 def _planned(features: list[Feature], settings: Settings, has_frames: bool) -> tuple[PlannedFeature, ...]:
@@ -133,6 +145,12 @@ def _planned(features: list[Feature], settings: Settings, has_frames: bool) -> t
         else PlannedFeature.of(each, settings, has_frames)
         for each in sorted(features, key=lambda feature: feature.name)
     )
+
+
+def _turn(named: list[str], planned: PlannedFeature) -> tuple[bool, int, int]:
+    """Of two that cost alike, the one that `keep` names first comes first."""
+    places = [named.index(name) for name in planned.names if name in named]
+    return not places, planned.feature.cost, min(places, default=0)
 
 
 def _audioset_feature(features: list[Feature], settings: Settings) -> Feature:
@@ -153,9 +171,9 @@ def _check_columns(settings: Settings) -> None:
         raise UsageError(f"number_columns names {clash[0]!r}, which the index has for its own use. Write {clash[0]}_.")
 
 
-def _check_condition(condition: Condition, features: tuple[PlannedFeature, ...], settings: Settings) -> None:
+def _check_condition(named: list[str], features: tuple[PlannedFeature, ...], settings: Settings) -> None:
     known = [*(name for each in features for name in each.names), *settings.number_columns, *FACT_NAMES]
-    if unknown := sorted(set(condition.names) - set(known)):
+    if unknown := sorted(set(named) - set(known)):
         quality = make_feature({"kind": "quality"})
         if unknown[0] in quality.field_names(True, True):
             raise UsageError(f"keep names {unknown[0]}, which needs frames or sound that this build does not decode.")

@@ -1,111 +1,143 @@
-"""Lists the published records, and the dropped clips, that a build can take over."""
+"""Decides what becomes of a row's published records. The build, `--estimate` and the accounting all go by this.
 
-import logging
-from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain, groupby
-from typing import Any
+A record belongs to a row if their times are the same, whatever has become of the row's id, labels and place.
 
-import pyarrow as pa
+    the row's columns fail `keep`   it is dropped as a whole, and nothing of it is decoded
+    the video can't be had          its records are kept as they are, and marked `vanished`
+    its records are current         they are kept: the same file, the same settings, the same MEDIA_REVISION
+    only some of them are           those are kept, and the rest of the row is decoded
+    its records are out of date     the row is decoded, and they travel along as its `fallback`
+    it has none                     the row is decoded
 
-from clipshard import storage
-from clipshard.dataset import swap
-from clipshard.dataset.description import Description
-from clipshard.dataset.entries import SCHEMA, Entry, to_entries
-from clipshard.dataset.index import Index, read_loose
-from clipshard.errors import DatasetError
-from clipshard.records import tfrecord
+A kept record keeps those of its parts that are current, and the features that it then lacks are computed.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from clipshard.dataset.failures import Failure
+from clipshard.errors import Reason, VideoError
+from clipshard.notes import Note
+from clipshard.records.facts import ClipFacts
 from clipshard.records.rows import Row
+from clipshard.settings import MEDIA_REVISION
 from clipshard.steps.plan.clip import Clip
-from clipshard.steps.plan.earlier import Earlier
-from clipshard.steps.plan.job import Job
+from clipshard.steps.plan.feature_plan import current_parts
 from clipshard.steps.plan.recipe import Recipe
-from clipshard.steps.plan.upgrading import media_fingerprints
-
-log = logging.getLogger("clipshard")
-
-_BATCH = 2048
-# The usual types hold 2 GB a column, which is enough for a shard and may not be for a split.
-_WIDER = {pa.string(): pa.large_string(), pa.binary(): pa.large_binary()}
-_WIDE = {field.name: _WIDER.get(field.type, field.type) for field in SCHEMA} | {"timestamps": pa.large_list(pa.int64())}
+from clipshard.steps.plan.requests import RowRequest
+from clipshard.steps.plan.rules import NO_SHOT, SLIVER_US, TRANSFORMED_AWAY
+from clipshard.steps.plan.trimmed import is_far_longer
 
 
 @dataclass(frozen=True, slots=True)
-class Published:
-    """An intact record that was made with this build's settings, or a clip that was dropped under them."""
-
-    entry: Entry
-    shard_path: str | None
-    earlier: Earlier
-
-    def clip(self, row: Row, recipe: Recipe) -> Clip:
-        earlier = self.earlier
-        return Clip.published(row, self.entry, self.shard_path, recipe.format, earlier.fields, earlier.from_source)
+class SourceState:
+    version: str | None
+    """None if the video is gone, or was not looked for."""
+    fault: VideoError | None = None
+    end_us: Callable[[], int | None] = lambda: None
+    """Finds where the video ends, which takes opening it."""
 
 
-class PublishedSplit:
-    """The split as a build finds it. Damaged records are left out, so they are decoded again."""
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """It accounts for each of a row's clips once."""
 
-    def __init__(self, job: Job, description: Description) -> None:
-        self._job, self._description, self._index = job, description, Index(job.paths, description)
-        self._earlier = Earlier.of(description, job.workspace.recipe)
-        self._paths = [job.paths.file(shard.name) for shard in description.shards]
-        self.num_tables = len(self._paths) + bool(description.num_dropped)
-        """There is a table of entries for each shard, and then one for the dropped clips."""
+    kept: Sequence[Clip] = ()
+    """The clips that need no decoding, dropped ones included. Each says what it has `given_up`, and if it `is_lost`."""
+    to_decode: RowRequest | None = None
+    failures: Sequence[Failure] = ()
 
-    @classmethod
-    def open(cls, job: Job) -> "PublishedSplit | None":
-        description = swap.published(job.paths)
-        # To a bundle that is run again after the swap, the earlier split is gone.
-        if description is None or description.last_run.id == job.run_id:
-            return None
-        if description.media_fingerprint not in media_fingerprints(job.settings):
-            return None
-        try:
-            return cls(job, description)
-        except DatasetError as error:
-            log.warning("%s Every clip is decoded again.", error)
-            return None
-
-    def close(self) -> None:
-        self._index.close()
-
-    def of_table(self, number: int) -> Iterator[Published]:
-        return self._records(self._usable(number))
-
-    def by_video(self) -> Iterator[tuple[str, Iterator[Published]]]:
-        """Return each video's path and records. They wait in Arrow's columns, which take far less room than objects."""
-        import pyarrow.compute
-
-        tables = map(self._usable, range(self.num_tables))
-        wide = (t.cast(pa.schema([(f.name, _WIDE.get(f.name, f.type)) for f in t.schema])) for t in tables)
-        table = pa.concat_tables(wide, promote_options="default").combine_chunks()
-        order = pyarrow.compute.sort_indices(table["source"])
-        batches = (table.take(order[start : start + _BATCH]) for start in range(0, len(table), _BATCH))
-        return groupby(chain.from_iterable(map(self._records, batches)), lambda record: record.entry.source)
-
-    def _usable(self, number: int) -> Any:
-        is_shard = number < len(self._paths)
-        path = self._paths[number] if is_shard else self._job.paths.dropped_index
-        try:
-            table = self._index.shard_table(number) if is_shard else read_loose(path)
-            version = storage.stat(path).version
-        except (DatasetError, FileNotFoundError):
-            log.warning("%s or its part of the index is missing or damaged, so its clips are decoded again.", path)
-            return SCHEMA.empty_table()
-        if is_shard and (self._job.settings.recheck or version != self._description.shards[number].version):
-            return table.filter(pa.array([_is_whole(path, entry) for entry in to_entries(table)], pa.bool_()))
-        return table
-
-    def _records(self, table: Any) -> Iterator[Published]:
-        for entry in to_entries(table):
-            yield Published(entry, None if entry.dropped_by else self._paths[entry.shard], self._earlier)
+    def is_done(self, recipe: Recipe) -> bool:
+        """Tell whether all that is left is to write the kept clips."""
+        return not (self.to_decode or self.failures) and all(c.dropped_by or not recipe.lacking(c) for c in self.kept)
 
 
-def _is_whole(path: str, entry: Entry) -> bool:
-    try:
-        tfrecord.unframe(storage.read(path, entry.offset, entry.length), path, entry.checksum)
-    except DatasetError:
-        log.warning("%s: the record %r is damaged, so its clip is decoded again.", path, entry.id)
+def decide(row: Row, published: Sequence[Clip], source: SourceState, recipe: Recipe) -> Decision:
+    """`published` are the row's records that were made with this build's settings, and its dropped clips."""
+    version = source.version
+    if row.problem is not None:
+        return Decision(failures=list(RowRequest(row).failures(VideoError(Reason.BAD_ROW, row.problem), version)))
+    # Whether a record of a changed video could be made again shows only in decoding that.
+    if (rule := recipe.rules.of_row(row)) and all(clip.source_version == version for clip in published if clip.media):
+        facts = ClipFacts(row.start_us, row.end_us or row.start_us)
+        bare = replace(row, segments=(), boxes=(), subtitles=())
+        return Decision(
+            [Clip(bare, 0, 0, facts, recipe.format, version or "", None, dropped_by=rule, is_dropped_row=True)]
+        )
+    if source.fault:
+        return _without_video(row, published, source.fault, recipe)
+    if not _are_current(row, published, source, recipe):
+        return Decision(to_decode=RowRequest(row, fallback=tuple(published)))
+    clips = [_judged(_brought_along(clip, recipe), recipe, has_video=True) for clip in published]
+    kept = [clip for clip in clips if clip.dropped_by or (clip.media and not _needs_source(clip, recipe))]
+    segments = published[0].segments
+    if len(kept) == (segments or 1):
+        return Decision(kept)
+    done = frozenset(clip.segment for clip in kept)
+    with_parts = {clip.segment: clip for clip in clips if clip.media and clip.segment not in done}
+    return Decision(kept, RowRequest(row, segments, done, with_parts))
+
+
+def _without_video(row: Row, published: Sequence[Clip], fault: VideoError, recipe: Recipe) -> Decision:
+    """Keep a row's records, and fail those of its clips that have none."""
+    kept = []
+    for clip in (_judged(_brought_along(each, recipe), recipe, has_video=False) for each in published):
+        if clip.media or clip.dropped_by:
+            given_up = tuple(name for name in clip.from_source if all(part.name != name for part in clip.parts))
+            kept.append(replace(clip, vanished=True, given_up=given_up))
+    left = RowRequest(row, published[0].segments if kept else 0, frozenset(clip.segment for clip in kept))
+    return Decision(kept, failures=list(left.failures(fault, None)))
+
+
+def _are_current(row: Row, published: Sequence[Clip], source: SourceState, recipe: Recipe) -> bool:
+    """Tell whether a row has records, and their frames and sound are what this build would make."""
+    for clip in published:
+        lacks_frames = recipe.decodes_frames and clip.facts.sample_rate and not clip.facts.frames
+        is_of_this_file = clip.source_version == source.version and clip.revision == MEDIA_REVISION
+        if not is_of_this_file or lacks_frames or is_far_longer(row, clip.facts.end_us):
+            return False
+    return bool(published) and not recipe.forces_media and not _ends_elsewhere(row, published, source.end_us, recipe)
+
+
+def _ends_elsewhere(row: Row, records: Sequence[Clip], video_end: Callable[[], int | None], recipe: Recipe) -> bool:
+    """Sound that outlasts the picture lengthens a video, so a feature that brings sound in or out can move its end."""
+    settings, decoded = recipe.settings, [clip.facts for clip in records if clip.facts.frames]
+    loses_sound = not settings.decode_audio and any(facts.has_audio for facts in decoded)
+    gains_sound = settings.decode_audio and settings.cuts_rows and any(not facts.sample_rate for facts in decoded)
+    if not (loses_sound or gains_sound):  # A row that is not cut is decoded whole when it gains sound.
         return False
-    return True
+    if (end := video_end()) is None:
+        return loses_sound
+    return abs(min(row.end_us or end, end) - max(clip.facts.end_us for clip in records)) > SLIVER_US
+
+
+def _brought_along(clip: Clip, recipe: Recipe) -> Clip:
+    """Take off the parts that are out of date, and the facts of what was decoded only for a feature that has gone."""
+    facts = clip.facts
+    if facts.frames and not recipe.decodes_frames:
+        clip = replace(clip, facts=facts.of_sound_alone())
+    elif facts.frames and facts.sample_rate and not recipe.settings.decode_audio:
+        notes = tuple(note for note in facts.notes if note != Note.CANCELLED_SOUND)
+        clip = replace(clip, facts=replace(facts, sample_rate=0, num_samples=0, has_audio=False, notes=notes))
+    return replace(clip, parts=current_parts(clip, recipe.features)) if clip.parts else clip
+
+
+def _judged(clip: Clip, recipe: Recipe, has_video: bool) -> Clip:
+    """Hold today's rules against a clip, whether or not an earlier build dropped it."""
+    if clip.dropped_by in (NO_SHOT, TRANSFORMED_AWAY):
+        return clip
+    will_change = (has_video or not clip.media) and _lacks_sound(clip, recipe)
+    rule = recipe.rules.of_clip(clip, knows_facts=not will_change)
+    return clip if rule == clip.dropped_by else replace(clip, dropped_by=rule)
+
+
+def _needs_source(clip: Clip, recipe: Recipe) -> bool:
+    lacks_feature = recipe.computes_while_decoding and any(map(recipe.needs_source, recipe.lacking(clip)))
+    return lacks_feature or _lacks_sound(clip, recipe)
+
+
+def _lacks_sound(clip: Clip, recipe: Recipe) -> bool:
+    """Sound that is not stored is no part of the media's fingerprint, so a record may have been made without it."""
+    settings, facts = recipe.settings, clip.facts
+    would_fail = settings.missing_audio == "fail" and not facts.has_audio
+    return settings.decode_audio and (facts.sample_rate != settings.sample_rate or would_fail)

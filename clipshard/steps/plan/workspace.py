@@ -1,11 +1,13 @@
 """All that the steps which make clips know of their build."""
 
+import dataclasses
 import uuid
 from dataclasses import dataclass
 
 from clipshard import storage
 from clipshard.settings import Settings
 from clipshard.steps.plan.recipe import Recipe
+from clipshard.steps.plan.rules import Rules
 
 
 @dataclass(frozen=True)
@@ -15,12 +17,14 @@ class Workspace:
     """Where clips and features are staged."""
     shots_folder: str
     run_id: str
+    is_rebuild: bool = False
 
     @classmethod
-    def under(cls, work_path: str, settings: Settings) -> "Workspace":
-        """Return the workspace of a pipeline that publishes no split."""
-        folder = storage.absolute(work_path)
-        return cls(Recipe.of(settings), folder, storage.join(folder, "shots"), uuid.uuid4().hex)
+    def under(cls, work_path: str, settings: Settings, drops_short_clips: bool = False) -> "Workspace":
+        """Return the workspace of a pipeline that publishes no split, and so applies neither `keep` nor duplicates."""
+        folder, rules = storage.absolute(work_path), Rules(settings.min_seconds if drops_short_clips else None)
+        recipe = dataclasses.replace(Recipe.of(settings), rules=rules)
+        return cls(recipe, folder, storage.join(folder, "shots"), uuid.uuid4().hex)
 
     @property
     def settings(self) -> Settings:

@@ -7,7 +7,7 @@ from typing import TypeAlias
 from clipshard.errors import VideoError
 from clipshard.media.sampling import Span
 from clipshard.records.facts import ClipFacts
-from clipshard.records.raw_media import RawMedia
+from clipshard.records.raw_media import RawFiles
 from clipshard.records.record_format import RecordFormat
 from clipshard.records.rows import Row
 from clipshard.settings import Settings
@@ -21,7 +21,7 @@ class Order:
     spans: Sequence[Span]
     settings: Settings
     format: RecordFormat
-    raw: Callable[[], RawMedia] | None = None
+    raw: Callable[[], RawFiles] | None = None
     """Gives a new place for what the record leaves out, if features are to see it."""
     listed: Mapping[Span, tuple[Row, str]] = field(default_factory=dict)
     """Each clip's row and id, if `frame_transform` takes them."""
@@ -32,7 +32,7 @@ class Product:
     facts: ClipFacts
     media: bytes | None
     """The record's last part, or None if `frame_transform` dropped the clip."""
-    raw: RawMedia | None = None
+    raw: RawFiles | None = None
 
 
 Products: TypeAlias = Iterator[tuple[Span, Product | VideoError]]

@@ -23,7 +23,7 @@ from clipshard.records.annotations.item import listed_item, transform_inputs
 from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.formats.base import FrameWriter, Image
 from clipshard.records.formats.packed import scaled
-from clipshard.records.raw_media import RawMedia
+from clipshard.records.raw_media import RawFiles
 from clipshard.settings import Settings
 from clipshard.steps.producers.base import Order, Product, Products
 from clipshard.steps.producers.transforming import transformed
@@ -51,7 +51,7 @@ def decode_clips(decoder: Decoder, order: Order) -> Products:
 class _RawWriter:
     """The FrameWriter of frames that only features will see."""
 
-    file: RawMedia
+    file: RawFiles
     size: int = 0
 
     def append(self, encoded: Image) -> None:

@@ -2,11 +2,14 @@
 
 Each such record is in the new split, or was dropped by a rule, or is removed. Removing one does no harm if its row was
 taken out, or if the very same file is still there to make it again. In any other case the record is lost for good.
+
+What `decide` has given up counts as it says. The two indexes are compared as well, since a record that was made with
+other settings, or whose shard is damaged, never reaches it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -33,6 +36,8 @@ class Account:
     """The videos of listed rows whose records would go, and can't be made again."""
     dropped: int = 0
     """The records that a rule takes out."""
+    lost_parts: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each part that kept records would give up for good, the first few of its videos."""
     is_guess: bool = False
     """The published index can't be read, so `lost` has the videos that may have had records."""
 
@@ -60,12 +65,13 @@ def account(
     before, after = (Counter(map(hash, _rows(table.select([*_PLACE, "source_version"])))) for table in (old, new))
     unmatched, fresh = before - after, after - before
     successors: Counter[tuple[Any, ...]] = Counter()
-    drops = Counter(map(_place_of, dropped))
+    drops = Counter(_place_of(clip) for clip in dropped if not clip.is_dropped_row)
+    dropped_rows = {_place_of(clip)[:3]: clip.source_version for clip in dropped if clip.is_dropped_row}
     for row in _rows(new):
         if fresh.get(hash(row)):
             fresh[hash(row)] -= 1
             successors[row[:-1]] += 1
-    lost = {clip.row.video_path for clip in dropped if clip.vanished and clip.media}
+    lost = {clip.row.video_path for clip in dropped if clip.is_lost}
     failed = _Failed(failures)
     removed = by_rule = 0
     for source, start, end, segment, version, record_id, segments in _rows(old):
@@ -79,6 +85,10 @@ def account(
         if drops.get(place):
             drops[place] -= 1
             by_rule += 1
+            continue
+        if place[:3] in dropped_rows:
+            by_rule += 1
+            lost.update([source] if dropped_rows[place[:3]] != version else [])
             continue
         removed += 1
         has_twin = twins_serve and key in after

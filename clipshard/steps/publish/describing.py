@@ -36,6 +36,7 @@ def describe(
 ) -> Description:
     kept, rest = Tally.sum(shard.tally for shard in shards), Tally.of(dropped)
     count, fields, settings = sum(s.shard.num_examples for s in shards), fields_of(job, shards), _recorded(job.settings)
+    by_name = sorted(job.workspace.recipe.features, key=lambda feature: feature.name)
     return Description(
         split=job.paths.split,
         num_examples=count,
@@ -59,7 +60,7 @@ def describe(
             vanished=kept.vanished,
             vanished_paths=kept.vanished_paths,
             removed=removed,
-            computed={f.name: (kept.computed + rest.computed)[f.name] for f in job.workspace.recipe.features},
+            computed={f.name: (kept.computed + rest.computed)[f.name] for f in by_name},
             changed_settings=list(changed_settings(earlier.settings, settings)) if earlier else [],
         ),
         shards=[shard.shard for shard in shards],

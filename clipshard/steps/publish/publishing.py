@@ -19,7 +19,7 @@ from clipshard.steps.plan.rules import TOO_SHORT, Rules
 from clipshard.steps.publish.accounting import account
 from clipshard.steps.publish.describing import describe, fields_of
 from clipshard.steps.publish.refusal import reason_to_refuse, refusal
-from clipshard.steps.publish.sharding import NewShard, in_order
+from clipshard.steps.publish.sharding import NewShard, Tally, in_order
 from clipshard.storage.threads import parallel_map
 from clipshard.text import some
 
@@ -67,9 +67,11 @@ def _prepare(
     index = join_parts(parallel_map(storage.read, (shard.index_part for shard in shards), paths.output), scores)
     earlier = swap.last_described(paths)
     recipe = job.workspace.recipe
-    twins_serve = not (settings.transform_takes_clip or any(map(recipe.needs_source, recipe.features)))
+    twins_serve = not (settings.transform_takes_clip or recipe.computes_while_decoding)
     found = account(paths, earlier, index, failures, dropped, twins_serve)
-    if why := reason_to_refuse(job, shards, failures, len(dropped), found):
+    found = dataclasses.replace(found, lost_parts=Tally.sum(shard.tally for shard in shards).lost_parts)
+    records, failed_rows = sum(each.shard.num_examples for each in shards), sum(each.share for each in failures)
+    if why := reason_to_refuse(job, found, records, len(dropped), failed_rows):
         raise refusal(job, why, failures)
     _check_labels(job, labels, "Nothing was published. Run the same command again")
 
@@ -96,7 +98,9 @@ def _prepare(
 
 
 def _listed(clip: Clip, rules: Rules) -> Clip:
-    """A fresh build knows only the times of most clips that are too short, so no build lists more of them."""
+    """List no more than a first build knows, which opens no dropped row's video and decodes few short clips."""
+    if clip.is_dropped_row:
+        return dataclasses.replace(clip, source_version="")
     if clip.dropped_by != TOO_SHORT:
         return clip
     start, end, row = clip.facts.start_us, clip.facts.end_us, clip.row

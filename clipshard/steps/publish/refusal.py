@@ -9,16 +9,14 @@ from clipshard.errors import BuildError
 from clipshard.steps.plan.job import Job
 from clipshard.steps.publish.accounting import Account
 from clipshard.steps.publish.clearing import clear_manifest
-from clipshard.steps.publish.sharding import NewShard, Tally
 from clipshard.text import counted, some
 
 _FEW_ROWS = 16
 """With no more than this many to go, a build that can't publish still ends, so that all its failures are listed."""
 
 
-def reason_to_refuse(
-    job: Job, shards: Sequence[NewShard], failures: Sequence[Failure], dropped: int, account: Account
-) -> str | None:
+def reason_to_refuse(job: Job, account: Account, records: float, dropped: int, failed_rows: float) -> str | None:
+    """The counts are those of a build that has run, or of an estimate."""
     settings = job.settings
     if account.lost and not settings.overwrite:
         what = (
@@ -28,16 +26,17 @@ def reason_to_refuse(
             "that fail, or from videos that are gone"
         )
         return f"{what}: {some(list(account.lost))}. Put them back, take their rows out, or pass --overwrite."
-    if (parts := Tally.sum(shard.tally for shard in shards).lost_parts) and not settings.overwrite:
+    if (parts := account.lost_parts) and not settings.overwrite:
+        videos = list(next(iter(parts.values())))
         return (
             f"Published records hold the only copy of {some(list(parts))}, which this build would not keep. "
-            f"It can't be made again from videos that are gone or fail, such as {some(next(iter(parts.values())), 3)}. "
+            f"It can't be made again from videos that are gone or fail, such as {some(videos, 3)}. "
             "Keep it in the settings, put the videos back, or pass --overwrite."
         )
-    if not any(shard.shard.num_examples for shard in shards):
+    if not records:
         return f"Rules dropped {counted(dropped, 'clip')}, and none is left." if dropped else "No row gave a record."
-    if _is_too_many(failed := sum(failure.share for failure in failures), job):
-        return f"{failed / job.num_rows:.0%} of the rows failed, and max_failure_rate is {_shown(job)}."
+    if _is_too_many(failed_rows, job):
+        return f"{failed_rows / job.num_rows:.0%} of the rows failed, and max_failure_rate is {_shown(job)}."
     rate, leaving = settings.max_removed_rate, account.removed + account.dropped
     if rate is not None and leaving > rate * account.published:
         causes = f"Rules drop {account.dropped:,} of them. Check those" if account.dropped else "Check the manifest"

@@ -53,7 +53,7 @@ class Tally:
             silent=sum(bool(clip.facts.sample_rate) and not clip.facts.has_audio for clip in clips),
             vanished=len(gone),
             vanished_paths=sorted(set(gone))[:_NAMED_VIDEOS],
-            lost_parts=_first_few((name, clip.row.video_path) for clip in clips for name in clip.lost_parts),
+            lost_parts=_first_few((name, clip.row.video_path) for clip in clips for name in clip.given_up),
             computed=Counter(part.name for clip in clips for part in clip.parts if part.computed),
             notes=Counter(str(note) for clip in clips for note in clip.notes()),
             video_notes={(str(note), _hash(clip.row.video_path)) for clip in clips for note in clip.row.notes},

@@ -1,30 +1,17 @@
 """Turns a published split back into the clips that a build had, from its index and its records' heads."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 
-from clipshard import storage
-from clipshard.dataset.description import Description
-from clipshard.dataset.entries import Entry, head_hash
+from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
-from clipshard.errors import DatasetError
 from clipshard.links.locations import under
-from clipshard.records import tfrecord
 from clipshard.records.annotations.fields import BOXES, SEGMENTS, SUBTITLES
-from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.record_format import Contents
 from clipshard.records.rows import AnnotatedSpan, Box, Row, Subtitle
 from clipshard.records.table_type import lines_of
 from clipshard.steps.plan.clip import Clip
-from clipshard.storage.threads import parallel_map
-
-
-def label_names(contents: Contents, description: Description) -> list[str]:
-    if (names := contents.labels) is not None:
-        return names
-    by_number = {number: name for name, number in description.labels.items()}
-    return [by_number[number] for number in contents.label_numbers]
 
 
 def clips_of_shard(split: Split, number: int) -> Iterator[Clip]:
@@ -33,28 +20,14 @@ def clips_of_shard(split: Split, number: int) -> Iterator[Clip]:
     with split.index() as index:
         entries = index.of_shard(number)
     first = sum(shard.num_examples for shard in description.shards[:number])
-    for position, (entry, head) in enumerate(zip(entries, heads(split, entries), strict=True), first):
-        row = _row(entry, head, description, position)
+    for position, (entry, head) in enumerate(zip(entries, split.heads(entries), strict=True), first):
+        row = _row(split, entry, head, position)
         yield Clip.published(row, entry, path, split.format, description.fields)
 
 
-def heads(split: Split, entries: Sequence[Entry]) -> Iterator[Contents]:
-    """Yield what the manifest gave these records, without reading the rest of them."""
-    return parallel_map(lambda entry: split.contents(entry, _head(split, entry)), entries, split.paths.output)
+def _row(split: Split, entry: Entry, contents: Contents, position: int) -> Row:
+    description = split.description
 
-
-def _head(split: Split, entry: Entry) -> bytes:
-    rest = tfrecord.HEADER + sum(part.length for part in entry.parts) + entry.media_length + tfrecord.FOOTER
-    try:
-        head = storage.read(split.shard_path(entry.shard), entry.offset + tfrecord.HEADER, entry.length - rest)
-    except FileNotFoundError:
-        raise DatasetError(f"{split.shard_path(entry.shard)} is missing.") from None
-    if head_hash(head) != entry.head_hash:
-        raise DatasetError(f"{split.where(entry)} is damaged, or the split was rebuilt meanwhile.")
-    return head
-
-
-def _row(entry: Entry, contents: Contents, description: Description, position: int) -> Row:
     def columns(setting: str) -> list[tuple[str, Any]]:
         return [
             (each.name, contents.value(each))
@@ -75,7 +48,7 @@ def _row(entry: Entry, contents: Contents, description: Description, position: i
         start_us=entry.row_start_us,
         end_us=entry.row_end_us,
         position=position,
-        labels=tuple(label_names(contents, description)),
+        labels=tuple(split.label_names(entry, contents)),
         label_numbers=entry.label,
         caption=next(iter(captions), None),
         more_captions=tuple(captions[1:]),
@@ -85,7 +58,7 @@ def _row(entry: Entry, contents: Contents, description: Description, position: i
             for name, value in columns("number_columns")
         ),
         segments=tuple(map(_segment, table(SEGMENTS))),
-        boxes=tuple(_box(line, entry.facts) for line in table(BOXES)),
+        boxes=tuple(map(_box, table(BOXES))),
         subtitles=tuple(Subtitle(**line) for line in table(SUBTITLES)),
     )
     return contents.format.layout.with_own_keys(row, contents.parsed, entry.facts)
@@ -101,14 +74,8 @@ def _segment(line: dict[str, Any]) -> AnnotatedSpan:
     )
 
 
-def _box(line: dict[str, Any], facts: ClipFacts) -> Box:
-    """A row's boxes lie on the source's upright picture, so this takes a stored one back out of the crop."""
-
-    def uncropped(edge: float, whole: int, kept: int) -> float:
-        return (edge * kept + round((whole - kept) / 2)) / whole
-
-    top, bottom = (uncropped(edge, facts.uncropped_height or facts.height, facts.height) for edge in line["box"][::2])
-    left, right = (uncropped(edge, facts.uncropped_width or facts.width, facts.width) for edge in line["box"][1::2])
+def _box(line: dict[str, Any]) -> Box:
+    top, left, bottom, right = line["box"]
     return Box(
         time_us=line["time_us"],
         left=left,

@@ -11,6 +11,8 @@ from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field, field_types
 from clipshard.records.protos import SequenceExample
 from clipshard.steps.decoder_pool.process import FunctionStopped
+from clipshard.steps.plan.blobs import Blob
+from clipshard.steps.plan.clip import Clip, Part
 from clipshard.steps.plan.feature_plan import PlannedFeature
 
 
@@ -22,6 +24,9 @@ class PartFacts:
     scores: dict[str, float]
     notes: tuple[str, ...]
 
+    def part(self, planned: PlannedFeature, clip: Clip, data: Blob, computed: bool) -> Part:
+        return Part(planned.name, planned.fingerprint(clip), self.fields, self.scores, data, computed, self.notes)
+
     def to_dict(self) -> dict[str, Any]:
         return dataclasses.asdict(self)
 
@@ -31,14 +36,10 @@ class PartFacts:
         return cls(fields=fields, scores=content["scores"], notes=tuple(content["notes"]))
 
 
-def compute_part(
-    planned: PlannedFeature, view: ClipView, released_score: float | None = None
-) -> tuple[PartFacts, bytes]:
+def compute_part(planned: PlannedFeature, view: ClipView) -> tuple[PartFacts, bytes]:
     """Raise VideoError if the feature fails, or gives what can't be stored."""
-    feature = planned.feature
     try:
-        values = feature.compute(view) if released_score is None else feature.from_released(released_score, view.row)
-        return serialized(planned, values, view.facts)
+        return serialized(planned, planned.batcher.values(view), view.facts)
     except FunctionStopped as error:
         raise VideoError(Reason.FEATURE_FAILED, f"{planned.name}: {error}") from None
     except ClipshardError as error:
@@ -46,7 +47,7 @@ def compute_part(
             raise VideoError(Reason.DAMAGED, str(error)) from None
         raise
     except Exception as error:  # noqa: BLE001 - a model may raise anything
-        raise feature.raised(error) from None
+        raise planned.feature.raised(error) from None
 
 
 def serialized(planned: PlannedFeature, values: Iterable[Value], facts: ClipFacts) -> tuple[PartFacts, bytes]:
