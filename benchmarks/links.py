@@ -77,16 +77,22 @@ def files_in(folder: Path) -> list[Path]:
     return []
 
 
-def build(python: str, host: Host, links: int, status: int, *flags: str) -> tuple[float, int]:
+def build(host: Host, links: int, status: int, *flags: str) -> tuple[float, int]:
     """Return a build's seconds, and the most bytes of downloads that were seen on the disk."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         rows = (f"http://127.0.0.1:{host.server_port}/{number}.avi\n" for number in range(links))
         (folder / "train.csv").write_text("video_path\n" + "".join(rows))
-        words = [python, "-m", "clipshard.pipeline", "build", "--csv_path=train.csv", "--output_path=out", *flags]
+        words = [
+            sys.executable,
+            "-m",
+            "clipshard.pipeline",
+            "build",
+            "--csv_path=train.csv",
+            "--output_path=out",
+            *flags,
+        ]
         environment = os.environ | {"TMPDIR": name, "NO_PROXY": "127.0.0.1", "no_proxy": "127.0.0.1"}
-        if python != sys.executable:
-            environment.pop("PYTHONPATH", None)  # It could lead the release to this checkout.
         began, peak = time.perf_counter(), 0
         with (
             open(folder / "log", "w") as log,
@@ -102,7 +108,6 @@ def build(python: str, host: Host, links: int, status: int, *flags: str) -> tupl
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--release", metavar="PYTHON", help="The interpreter of an earlier installation.")
     parser.add_argument("--links", type=int, default=300)
     parser.add_argument("--dead_links", type=int, default=400)
     parser.add_argument("--disk_mb", type=int, default=8)
@@ -111,16 +116,13 @@ def main() -> None:
         video = make_video(Path(folder, "video.avi"))
 
     with serving(video) as host:
-        seconds, peak = build(sys.executable, host, arguments.links, 0, f"--download_disk_mb={arguments.disk_mb}")
+        seconds, peak = build(host, arguments.links, 0, f"--download_disk_mb={arguments.disk_mb}")
         print(f"{arguments.links} links of {len(video) / 1e6:.2f} MB and {SECONDS_A_DOWNLOAD} s each: {seconds:.1f} s")
         print(f"  at most {peak / 1e6:.1f} MB seen on disk, with download_disk_mb {arguments.disk_mb}", flush=True)
-        if arguments.release:
-            earlier, _ = build(os.path.abspath(arguments.release), host, arguments.links, 0)
-            print(f"  the release: {earlier:.1f} s, so this takes {seconds / earlier:.2f} of its time", flush=True)
 
     with serving(None) as host:
         # With this rate the build does not stop early, so all that is saved is saved by giving the host up.
-        seconds, _ = build(sys.executable, host, arguments.dead_links, 1, "--max_failure_rate=1")
+        seconds, _ = build(host, arguments.dead_links, 1, "--max_failure_rate=1")
         tried = f"{len(set(host.requests))} tried, in {len(host.requests)} requests"
         print(f"{arguments.dead_links} links on a dead host: {tried} and {seconds:.1f} s")
 

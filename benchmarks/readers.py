@@ -1,4 +1,4 @@
-"""Times the shard readers against an earlier release, against readers written by hand, and against decord.
+"""Times the shard readers against readers written by hand, and against decord.
 
 The windows are shuffled batches of 16 random frames, a random crop of 224, the matching sound and the label, with
 every checksum checked. The segments are 8 frames across each clip, which decord reads from the 720p sources. Each
@@ -7,7 +7,6 @@ contender has a process of its own, and they take turns. Imports and the first b
 
 import argparse
 import json
-import os
 import random
 import statistics
 import struct
@@ -164,13 +163,10 @@ def _measure(reader: str, output: str, split: str, clips: int) -> None:
 class Contender:
     reader: Any
     clips: int
-    python: str | None = None
-    """The interpreter of another installation. Unset, this one."""
 
     def seconds(self, output: str, split: str) -> list[float]:
-        words = [self.python or sys.executable, "-P", __file__, "--measure", self.reader.__name__, output, split]
-        environment = {name: value for name, value in os.environ.items() if name != "PYTHONPATH" or not self.python}
-        done = subprocess.run([*words, str(self.clips)], capture_output=True, text=True, env=environment)
+        words = [sys.executable, "-P", __file__, "--measure", self.reader.__name__, output, split]
+        done = subprocess.run([*words, str(self.clips)], capture_output=True, text=True)
         if done.returncode:
             raise RuntimeError(f"{self.reader.__name__} failed:\n{done.stderr}")
         return [float(word) for word in done.stdout.split()]
@@ -215,7 +211,6 @@ def main() -> None:
 
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("footage", nargs="+", type=Path, help="Videos, or a folder of them.")
-    parser.add_argument("--release", metavar="PYTHON", help="The interpreter of an earlier clipshard to compare with.")
     parser.add_argument("--by-hand", action="store_true", help="Also time the readers that are written by hand.")
     parser.add_argument("--clips", type=int, default=CLIPS, help="How many each reader reads in a turn.")
     parser.add_argument("--rounds", type=int, default=ROUNDS, help="Turns for each contender. The median counts.")
@@ -226,8 +221,6 @@ def main() -> None:
     output = _built(footage.small(8 * DISTINCT), folder / "readers", "small")
     for name, (ours, plain) in RIVALS.items():
         contenders = {name: Contender(ours, clips)}
-        if arguments.release:
-            contenders["the release"] = Contender(ours, clips, arguments.release)
         if arguments.by_hand:
             contenders["by hand"] = Contender(plain, clips)
         times = race(list(contenders.values()), output, "small", arguments.rounds)

@@ -53,8 +53,8 @@ def with_cpu(turn: Callable[[], float]) -> tuple[float, float]:
 
 
 class Bench:
-    def __init__(self, folder: Path, rounds: int, release: Path | None = None, alone: bool = False) -> None:
-        self.release, self.alone = release, alone
+    def __init__(self, folder: Path, rounds: int, other: Path | None = None, alone: bool = False) -> None:
+        self.other, self.alone = other, alone
         self.folder, self.out, self.rounds = folder, folder / "out", rounds
         self.ffmpeg_quality = 3
 
@@ -79,8 +79,8 @@ class Bench:
         return timed(["taskset", "--cpu-list", allowed, *self.command(task, *flags)])
 
     def rival(self, name: str, task: Task) -> float:
-        if name == "last_release":
-            return timed([self.release, *self.command(task)[1:]])
+        if name == "other_clipshard":
+            return timed([self.other, *self.command(task)[1:]])
         self._clear()
         sound = "--decode_audio" in task.flags
         work = [
@@ -126,7 +126,7 @@ class Bench:
     def race(self, title: str, task: Task, names: list[str], **more: Callable[[], float]) -> dict[str, float]:
         turns = {"clipshard": lambda: self.ours(task)} | {n: lambda n=n: self.rival(n, task) for n in names} | more
         if self.alone:
-            turns = {name: turn for name, turn in turns.items() if name in ("clipshard", "last_release")}
+            turns = {name: turn for name, turn in turns.items() if name in ("clipshard", "other_clipshard")}
         # Every other round goes backwards, so that neither drift nor a neighbour's leavings favour anyone.
         rounds = [{name: with_cpu(turns[name]) for name in list(turns)[:: (-1) ** n]} for n in range(self.rounds)]
         times, cpu = ({name: statistics.median(found[name][k] for found in rounds) for name in turns} for k in (0, 1))
@@ -165,7 +165,7 @@ def frames_decoded(video: Path, starts: list[int]) -> int:
 
 def run(bench: Bench, footage: Footage, rows: set[int], libraries: list[str]) -> None:
     dense, sound, ten = list(range(0, 300, 3)), ("--decode_audio",), ("--num_frames=10",)
-    everyone = ["ffmpeg", *libraries, *(["last_release"] if bench.release else [])]
+    everyone = ["ffmpeg", *libraries, *(["other_clipshard"] if bench.other else [])]
     single = Task(whole(footage.small(1)), dense, 340, sound)
     bench.match_quality(Task(whole(footage.large(1)), dense, 455))
     if 1 in rows:
@@ -234,10 +234,10 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=2, help="Turns for each contender. The median counts.")
     parser.add_argument("--without", nargs="*", default=[], choices=LIBRARIES, help="Libraries to leave out.")
     parser.add_argument("--folder", type=Path, default=Path(".cache/bench"), help="Where to make the videos.")
-    parser.add_argument("--release", type=Path, help="The `clipshard` command of an earlier release, as a rival.")
-    parser.add_argument("--alone", action="store_true", help="In rows 1 and 2, race that release and nothing else.")
+    parser.add_argument("--other", type=Path, help="The `clipshard` command of another checkout, to measure a change.")
+    parser.add_argument("--alone", action="store_true", help="In rows 1 and 2, race that one and nothing else.")
     arguments = parser.parse_args()
-    bench = Bench(arguments.folder.resolve(), arguments.rounds, arguments.release, arguments.alone)
+    bench = Bench(arguments.folder.resolve(), arguments.rounds, arguments.other, arguments.alone)
     footage = Footage(arguments.footage, bench.folder)
     libraries = [name for name in LIBRARIES if name not in arguments.without]
     for name in list(libraries):

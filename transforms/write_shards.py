@@ -14,7 +14,7 @@ from clipshard.errors import UsageError
 from clipshard.settings import Settings
 from clipshard.settings.run import MOST_SHARDS
 from clipshard.steps.plan.clip import Clip
-from clipshard.transforms.shard_fn import GroupByShard, ShardFn
+from clipshard.transforms.shard_fn import ShardFn
 from clipshard.transforms.shard_sink import ShardSink
 
 
@@ -38,7 +38,7 @@ class WriteShards(beam.io.WriteToTFRecord):
         if clips.element_type is bytes:
             raise UsageError("WriteShards takes clips, and builds their records itself. Leave BuildExamples out.")
         write = _WriteInPlace(clips.pipeline, ShardSink(self), self._shuffle_seed, self._prefix, self._num_shards)
-        return clips | GroupByShard(self._num_shards) | "Write" >> beam.ParDo(write)
+        return write.over(clips, self._num_shards)
 
 
 class _WriteInPlace(ShardFn):

@@ -12,7 +12,7 @@ from clipshard.steps.plan.job import Job
 from clipshard.steps.plan.watch import Step
 from clipshard.steps.publish.sharding import NewShard, write_shard
 from clipshard.transforms.metrics import counter, distribution
-from clipshard.transforms.shard_fn import GroupByShard, ShardFn
+from clipshard.transforms.shard_fn import ShardFn
 from clipshard.transforms.shard_sink import ShardSink
 
 
@@ -25,7 +25,7 @@ class WriteSplit(beam.PTransform):
         job, settings = self._job, self._job.settings
         sink = ShardSink(beam.io.WriteToTFRecord(job.paths.runs, compression_type=CompressionTypes.UNCOMPRESSED))
         write = _WriteBeside(clips.pipeline, sink, settings.seed if settings.shuffle_csv else None, job)
-        return clips | GroupByShard(settings.num_shards) | "Write" >> beam.ParDo(write)
+        return write.over(clips, settings.num_shards)
 
 
 class _WriteBeside(ShardFn):

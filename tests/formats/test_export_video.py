@@ -104,7 +104,7 @@ def test_a_plain_decoder_gets_upright_frames_of_the_right_shape_and_colours(tmp_
 @pytest.mark.parametrize("frame_format", ["copy", "mp4", "jpeg"])
 def test_uneven_frames_keep_their_own_times(tmp_path, frame_format):
     path = make_video(tmp_path / "a.mp4", 1, 25, SIZE, keep=lambda number: number != 12)
-    settings = NATIVE | {"frame_format": frame_format}
+    settings = COPY | {"frame_format": frame_format}
     (clip,) = produced(copied if frame_format == "copy" else decoded, path, [(0.2, 0.8)], **settings)
     frames = all_frames(clip_video(clip, settings))
     assert [(round(time * 1000), number_of(image)) for time, image in frames] == [
