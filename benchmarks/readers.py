@@ -104,7 +104,7 @@ class PlainClips:
             record = file.read(length)
             if checksum(record) != int.from_bytes(file.read(4), "little"):
                 raise ValueError(f"{path} is damaged")
-        context, lists = parse_example(record)
+        context, lists = parse_example(record, path)
         steps = lists["image/encoded"]
         first = random.randint(0, max(0, len(steps) - FRAMES))
         jpegs = [steps[min(first + k, len(steps) - 1)].bytes_list.value[0] for k in range(FRAMES)]

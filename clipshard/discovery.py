@@ -1,8 +1,9 @@
-"""Finds the kinds that a folder's files define, so that a new kind is one file and no entry in a list."""
+"""Finds a package's contents by name: so a new kind is one file, and heavy modules are imported when they are used."""
 
 import importlib
 import inspect
 import pkgutil
+from collections.abc import Callable
 from typing import Any
 
 
@@ -16,3 +17,14 @@ def kinds_in(package: str, base: type) -> dict[str, Any]:
             if is_kind and found.setdefault(name, kind) is not kind:
                 raise TypeError(f"{module.__name__} defines two kinds. Give each a file, which is named for it.")
     return found
+
+
+def on_first_use(package: str, **homes: str) -> Callable[[str], Any]:
+    """Return a package's `__getattr__`, which imports each name from its home: `module:`, or `module:name`."""
+
+    def find(name: str) -> Any:
+        if name not in homes:
+            raise AttributeError(f"module {package!r} has no attribute {name!r}")
+        return pkgutil.resolve_name(homes[name])
+
+    return find

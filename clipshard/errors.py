@@ -1,6 +1,11 @@
 """What can go wrong, by whose fault it is."""
 
+import logging
 from enum import StrEnum
+from typing import Self
+
+log = logging.getLogger("clipshard")
+"""For what is doubtful, and no reason to stop."""
 
 
 class ClipshardError(Exception):
@@ -23,48 +28,41 @@ class DatasetError(ClipshardError):
     """A dataset is missing, damaged or half published."""
 
 
-class Reason(StrEnum):
-    """Why a row has no record. The values are the stable codes of the failures file."""
+class Code(StrEnum):
+    """A word that is stored, and what it says to people."""
 
-    BAD_ROW = "bad_row"
-    MISSING = "missing"
-    UNREADABLE = "unreadable"
-    DOWNLOAD_FAILED = "download_failed"
-    NOT_VIDEO = "not_video"
-    UNSUPPORTED = "unsupported"
-    TRUNCATED = "truncated"
-    DAMAGED = "damaged"
-    START_PAST_END = "start_past_end"
-    NOT_TRIMMED = "not_trimmed"
-    NO_AUDIO = "no_audio"
-    TOO_LARGE = "too_large"
-    CRASHED = "crashed"
-    TIMED_OUT = "timed_out"
-    OUT_OF_MEMORY = "out_of_memory"
-    FUNCTION_FAILED = "function_failed"
-    FEATURE_FAILED = "feature_failed"
+    words: str
+
+    def __new__(cls, value: str, words: str = "") -> Self:
+        member = str.__new__(cls, value)
+        member._value_, member.words = value, words
+        return member
 
 
-ADVICE = {
-    Reason.BAD_ROW: "Correct the row in the manifest.",
-    Reason.MISSING: "Check the path and video_root_path, or take the row out.",
-    Reason.UNREADABLE: "Make the path a regular file that this user may read.",
-    Reason.DOWNLOAD_FAILED: "Run the same command again, which retries it, or check the link.",
-    Reason.NOT_VIDEO: "Fetch the file again: it is empty, a web page, or a playlist. "
-    "For sound files, set frame_format: none and decode_audio.",
-    Reason.UNSUPPORTED: "Try decoder: ffmpeg with a build that has the codec, or convert the file.",
-    Reason.TRUNCATED: "Fetch the file again, or end the clip before the cut.",
-    Reason.DAMAGED: "Fetch the file again, or keep the clip clear of the damage.",
-    Reason.START_PAST_END: "Correct the start, or set trimmed if the files are cut already.",
-    Reason.NOT_TRIMMED: "Pass --notrimmed if the files are whole uploads, or fetch the trimmed file.",
-    Reason.NO_AUDIO: "Set missing_audio to silence, or choose another audio_channel.",
-    Reason.TOO_LARGE: "Set segment_seconds, or raise the limit that the detail names.",
-    Reason.CRASHED: "Run the same command again. If it crashes again, convert the file.",
-    Reason.TIMED_OUT: "Run the same command again, or raise decoder_timeout.",
-    Reason.OUT_OF_MEMORY: "Raise decoder_memory_mb, or set segment_seconds.",
-    Reason.FUNCTION_FAILED: "Correct the function that frame_transform names.",
-    Reason.FEATURE_FAILED: "Correct the feature that the detail names, or take the row out.",
-}
+class Reason(Code):
+    """Why a row has no record, and what to do. The values are the stable codes of the failures file."""
+
+    BAD_ROW = "bad_row", "Correct the row in the manifest."
+    MISSING = "missing", "Check the path and video_root_path, or take the row out."
+    UNREADABLE = "unreadable", "Make the path a regular file that this user may read."
+    DOWNLOAD_FAILED = "download_failed", "Run the same command again, which retries it, or check the link."
+    NOT_VIDEO = (
+        "not_video",
+        "Fetch the file again: it is empty, a web page, or a playlist. "
+        "For sound files, set frame_format: none and decode_audio.",
+    )
+    UNSUPPORTED = "unsupported", "Try decoder: ffmpeg with a build that has the codec, or convert the file."
+    TRUNCATED = "truncated", "Fetch the file again, or end the clip before the cut."
+    DAMAGED = "damaged", "Fetch the file again, or keep the clip clear of the damage."
+    START_PAST_END = "start_past_end", "Correct the start, or set trimmed if the files are cut already."
+    NOT_TRIMMED = "not_trimmed", "Pass --notrimmed if the files are whole uploads, or fetch the trimmed file."
+    NO_AUDIO = "no_audio", "Set missing_audio to silence, or choose another audio_channel."
+    TOO_LARGE = "too_large", "Set segment_seconds, or raise the limit that the detail names."
+    CRASHED = "crashed", "Run the same command again. If it crashes again, convert the file."
+    TIMED_OUT = "timed_out", "Run the same command again, or raise decoder_timeout."
+    OUT_OF_MEMORY = "out_of_memory", "Raise decoder_memory_mb, or set segment_seconds."
+    FUNCTION_FAILED = "function_failed", "Correct the function that frame_transform names."
+    FEATURE_FAILED = "feature_failed", "Correct the feature that the detail names, or take the row out."
 
 
 class VideoError(ClipshardError):

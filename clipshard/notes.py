@@ -1,6 +1,9 @@
 """What a build counts about clips that it publishes all the same."""
 
+from collections.abc import Mapping
 from enum import StrEnum
+
+from clipshard.text import counted
 
 
 class Note(StrEnum):
@@ -43,3 +46,10 @@ MEANINGS = {
     Note.DIM_FRAMES: ("clip", "came out nearly black, from 16-bit images that use little of their range. Scale them"),
 }
 """For each note: what is counted, and the rest of the sentence."""
+
+
+def note_sentences(notes: Mapping[str, int]) -> list[str]:
+    """Put a description's notes into words, those of a later release included."""
+    meanings = {str(note): meaning for note, meaning in MEANINGS.items()}
+    pairs = ((count, *meanings.get(name, ("clip", f"had the note {name}"))) for name, count in notes.items() if count)
+    return [f"{counted(count, noun)} {rest}." for count, noun, rest in pairs]

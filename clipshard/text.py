@@ -22,17 +22,26 @@ def printable(text: str, keep: str = "") -> str:
     )
 
 
-def spreadsheet_cell(text: str) -> str:
-    """Return `text` with a leading apostrophe if a spreadsheet would run it as a formula."""
-    return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(tuple("=+-@")) else text
+def _is_formula(text: str) -> bool:
+    """Tell whether a spreadsheet would run a cell, were it not for any apostrophes in front."""
+    return (bare := text.lstrip("'")).startswith(("\t", "\r")) or bare.lstrip().startswith(tuple("=+-@"))
 
 
-def spreadsheet_lines(rows: Iterable[Iterable[object]], guard: Callable[[str], str] | None = None) -> bytes:
-    """Return CSV in which no text runs as a formula or steers a terminal. A `guard` takes over the care of that."""
-    text, guard = io.StringIO(), guard or (lambda cell: printable(spreadsheet_cell(cell)))
+def guard(cell: str) -> str:
+    """Add an apostrophe to `=a`, and to `'=a` too, so that `unguard` tells the two apart."""
+    return f"'{cell}" if _is_formula(cell) else cell
+
+
+def unguard(cell: str) -> str:
+    return cell.removeprefix("'") if _is_formula(cell) else cell
+
+
+def spreadsheet_lines(rows: Iterable[Iterable[object]], shown: Callable[[str], str] = printable) -> bytes:
+    """Return CSV in which no text runs as a formula, nor by default steers a terminal."""
+    text = io.StringIO()
     # With every text quoted, a spreadsheet that splits on semicolons finds no new cell to run either.
     writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerows([guard(cell) if isinstance(cell, str) else cell for cell in row] for row in rows)
+    writer.writerows([shown(guard(cell)) if isinstance(cell, str) else cell for cell in row] for row in rows)
     return text.getvalue().encode()
 
 

@@ -56,7 +56,10 @@ def _dispatch(words: Sequence[str]) -> int:
         arguments.beam_flags = rest
     else:
         arguments = parser.parse_args(words[1:])
-    return int(command.run(arguments))
+    try:
+        return int(command.run(arguments))
+    except PermissionError as error:  # A failure to write is a StorageError.
+        raise UsageError(f"{error.filename or 'A file'} can't be read: {error.strerror}.") from None
 
 
 def _interrupt(number: int, frame: object) -> NoReturn:

@@ -5,22 +5,21 @@ from typing import Any
 import apache_beam as beam
 
 from clipshard.steps.plan.job import Job
-from clipshard.transforms.add_features import ComputeFeatures
-from clipshard.transforms.decode_clips import DecodeClips
-from clipshard.transforms.list_videos import ListVideos, ListVideosInMemory
-from clipshard.transforms.plan_clips import PlanClips
-from clipshard.transforms.publish import Publish
-from clipshard.transforms.write_split import WriteSplit
+from clipshard.transforms.add_features import compute_features
+from clipshard.transforms.decode_clips import decode_clips
+from clipshard.transforms.list_videos import list_videos
+from clipshard.transforms.plan_clips import plan_clips
+from clipshard.transforms.publish import publish
+from clipshard.transforms.write_split import write_split
 
 
 def add_build(pipeline: Any, job: Job, is_local: bool = False) -> None:
-    workspace = job.workspace
-    planned = pipeline | "ListVideos" >> (ListVideosInMemory if is_local else ListVideos)(job) | PlanClips(workspace)
+    planned = plan_clips(pipeline | "ListVideos" >> list_videos(job, in_memory=is_local), job.workspace)
     if not is_local:
         planned |= "Spread" >> beam.Reshuffle()
-    outcomes = planned | DecodeClips(workspace, job)
+    outcomes = planned | "DecodeClips" >> decode_clips(job.workspace, job)
     set_aside = [outcomes.failures, outcomes.dropped]
-    if workspace.recipe.features:
-        outcomes = outcomes.clips | ComputeFeatures(workspace, job)
+    if job.workspace.recipe.features:
+        outcomes = outcomes.clips | "ComputeFeatures" >> compute_features(job.workspace, job)
         set_aside += [outcomes.failures, outcomes.dropped]
-    _ = (outcomes.clips | WriteSplit(job), *set_aside) | Publish(job)
+    _ = (outcomes.clips | "WriteSplit" >> write_split(job), *set_aside) | "Publish" >> publish(job)

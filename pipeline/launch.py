@@ -1,7 +1,6 @@
 """Checks a build, claims its split and runs its graph."""
 
 import dataclasses
-import logging
 import os
 import uuid
 from collections.abc import Callable, Mapping
@@ -9,23 +8,21 @@ from contextlib import AbstractContextManager, ExitStack, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from clipshard import storage
-from clipshard.errors import BuildError, ClipshardError
-from clipshard.notes import MEANINGS, Note
+from clipshard.errors import BuildError, ClipshardError, log
+from clipshard.notes import note_sentences
 from clipshard.pipeline.data_frame import with_data_frame
 from clipshard.settings import Settings
 from clipshard.settings.config import Config, resolve
+from clipshard.steps.plan.watch import Listener, Step, watching
 from clipshard.text import counted, some
 
 if TYPE_CHECKING:
     import pandas
 
     from clipshard.dataset.description import Description
-    from clipshard.steps.plan.job import Job
-    from clipshard.steps.plan.watch import Listener
 
-log = logging.getLogger("clipshard")
 
-Display = Callable[["Job"], AbstractContextManager["Listener"]]
+Display = Callable[[Mapping[Step, int]], AbstractContextManager[Listener]]
 
 
 def build(
@@ -51,7 +48,7 @@ def build(
         chosen = choose_settings(config, settings | paths, beam_options)
         if is_frame:
             chosen = stack.enter_context(with_data_frame(csv_path, chosen, beam_options))
-        description = launch(chosen, beam_options, lambda job: nullcontext(lambda step, rows, failures: None))
+        description = launch(chosen, beam_options, lambda totals: nullcontext(lambda step, rows, failures: None))
     return description.to_dict() if description else None
 
 
@@ -97,7 +94,6 @@ def _launch_once(settings: Settings, beam_options: Any, display: Display) -> "De
         from clipshard.pipeline.runners import Runner
         from clipshard.pipeline.waiting import run_and_wait
         from clipshard.steps.plan.job import check_job, claimed
-        from clipshard.steps.plan.watch import watching
 
         forget_hosts()
         runner = Runner.of(settings.beam, beam_options)
@@ -111,7 +107,8 @@ def _launch_once(settings: Settings, beam_options: Any, display: Display) -> "De
             stack.enter_context(claimed(checked))
         if runner.is_local:
             stack.callback(stack.enter_context(Pool.shared(run_id, settings, alone=True)).close)
-            job = dataclasses.replace(job, progress=stack.enter_context(watching(stack.enter_context(display(job)))))
+            shown = stack.enter_context(display({Step.DECODING: job.num_rows, Step.WRITING: job.settings.num_shards}))
+            job = dataclasses.replace(job, progress=stack.enter_context(watching(shown)))
         add_build(pipeline, job, is_local=runner.is_local)
         try:
             if (state := run_and_wait(runner, pipeline)) is None:
@@ -137,9 +134,8 @@ def _warn_of(description: "Description") -> None:
             counted(description.last_run.vanished, "record"),
             some(description.last_run.vanished_paths),
         )
-    for note, count in description.notes.items():
-        noun, predicate = MEANINGS[Note(note)]
-        log.warning("%s %s.", counted(count, noun), predicate)
+    for sentence in note_sentences(description.notes):
+        log.warning("%s", sentence)
     for other in other_descriptions(SplitPaths(description.settings["output_path"], description.split)):
         for difference in split_differences([description, other]):
             log.warning("%s", difference)

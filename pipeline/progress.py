@@ -1,38 +1,36 @@
-"""Shows how far a local build is: a bar on a terminal, a line now and then in a log."""
+"""Shows how far a local build or export is: a bar on a terminal, a line now and then in a log."""
 
 import sys
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Never
+from collections.abc import Iterator, Mapping
+from contextlib import closing, contextmanager
+from typing import Never
 
 from tqdm import tqdm
 
 from clipshard.steps.plan.watch import Listener, Step
 from clipshard.text import counted
 
-if TYPE_CHECKING:
-    from clipshard.steps.plan.job import Job
-
+_UNITS = {Step.DECODING: "row", Step.WRITING: "shard", Step.EXPORTING: "clip"}
 _LOG_SECONDS = 15
 _LINE = "{desc}: {n:,.0f} of {total:,} {unit}s, {rate_noinv_fmt}, {remaining} left{postfix}"
 _BAR = "{desc} {percentage:3.0f}% |{bar}| {n:,.0f}/{total:,}, {rate_noinv_fmt}, {remaining} left{postfix}"
 
 
 class _Meter:
-    def __init__(self, job: "Job") -> None:
-        self._totals = {Step.DECODING: job.num_rows, Step.WRITING: job.settings.num_shards}
+    def __init__(self, totals: Mapping[Step, int]) -> None:
+        self._totals = totals
         self._lock = threading.Lock()
         self._bar: tqdm[Never] | None = None
         self._failed = 0
-        self._begin(Step.DECODING)
+        self._begin(next(iter(totals)))
 
     def _begin(self, step: Step) -> None:
         self.close()
         self._step, self._done = step, 0.0
         self._began = self._logged = time.monotonic()
-        self._unit = "row" if step is Step.DECODING else "shard"
+        self._unit = _UNITS[step]
         if sys.stderr.isatty():
             self._bar = tqdm(
                 desc=step, total=self._totals[step], unit=self._unit, bar_format=_BAR, leave=False,
@@ -65,9 +63,6 @@ class _Meter:
 
 
 @contextmanager
-def show_progress(job: "Job") -> Iterator[Listener]:
-    meter = _Meter(job)
-    try:
+def show_progress(totals: Mapping[Step, int]) -> Iterator[Listener]:
+    with closing(_Meter(totals)) as meter:
         yield meter.advance
-    finally:
-        meter.close()

@@ -1,6 +1,5 @@
 """Sets up the runner that Beam's options name."""
 
-import logging
 import os
 import re
 import shutil
@@ -15,7 +14,7 @@ from apache_beam.options.pipeline_options_validator import PipelineOptionsValida
 from apache_beam.utils import subprocess_server
 
 from clipshard import storage
-from clipshard.errors import UsageError
+from clipshard.errors import UsageError, log
 from clipshard.pipeline.beam_flags import BuildOptions, checked_flags, known_flags
 from clipshard.pipeline.dataflow_gpus import prepare_for_gpus
 from clipshard.pipeline.logs import secret_options
@@ -24,8 +23,6 @@ from clipshard.settings.functions import LARGEST_INLINE
 from clipshard.steps.plan.job import CheckedJob
 from clipshard.text import byte_size
 from clipshard.transforms.storage_fn import configure_storage, storage_options
-
-log = logging.getLogger("clipshard")
 
 _LOCAL = {"direct", "switchingdirect", "bundlebaseddirect", "fnapi"}
 _WORKER_POOL = "localhost:50000"

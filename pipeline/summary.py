@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from clipshard.dataset.paths import SplitPaths
-from clipshard.errors import ADVICE, Reason
+from clipshard.errors import Reason
 from clipshard.text import byte_size, counted
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def summary(description: "Description", output_path: str, seconds: float) -> str
     if description.num_silent:
         lines.append(f"  silent    {counted(description.num_silent, 'clip')} had no sound, and got silence")
     for reason, count in sorted(description.failures.items(), key=lambda item: -item[1]):
-        lines.append(f"  failed    {count:,} {reason}. {ADVICE[Reason(reason)]}")
+        lines.append(f"  failed    {count:,} {reason}. {Reason(reason).words}")
     lines.append(f"  shards    {paths.shard_pattern(len(description.shards))}")
     lines.append(f"  details   {paths.description}")
     if description.num_failed:

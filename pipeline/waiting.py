@@ -1,6 +1,5 @@
 """Runs a pipeline, waits for its job, and says in plain words how it ended."""
 
-import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,10 +9,8 @@ from typing import Any
 import grpc
 from apache_beam.runners.runner import PipelineState
 
-from clipshard.errors import BuildError, ClipshardError
+from clipshard.errors import BuildError, ClipshardError, log
 from clipshard.pipeline.runners import Runner
-
-log = logging.getLogger("clipshard")
 
 _POLL_SECONDS = 5
 _MOST_FAILED_POLLS = 360

@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from clipshard.errors import ADVICE, Reason
+from clipshard.errors import Reason
 from clipshard.records import keys
 from clipshard.settings import GROUPS, plain
 from clipshard.settings.config import presets
@@ -39,11 +39,8 @@ def test_the_settings_page_has_every_setting_and_preset():
 
 
 def test_every_reason_and_record_key_is_documented():
-    assert (
-        re.findall(r"^\| `(\w+)` \| [^|]+ \|$", page("failures.md"), re.M)[: len(Reason)]
-        == list(Reason)
-        == list(ADVICE)
-    )
+    assert re.findall(r"^\| `(\w+)` \| [^|]+ \|$", page("failures.md"), re.M)[: len(Reason)] == list(Reason)
+    assert all(reason.words for reason in Reason)
     assert [key for key in keys.ALL if f"`{key}`" not in page("format.md")] == []
 
 

@@ -28,7 +28,7 @@ from clipshard.settings import cores
 from clipshard.settings.config import resolve
 from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.plan.job import check_job, claimed
-from clipshard.steps.plan.probe import FindEnd
+from clipshard.steps.plan.probe import Ask
 from clipshard.steps.plan.recipe import Recipe
 from clipshard.transforms import ReadManifest
 from clipshard.transforms.shard_sink import in_parts
@@ -291,7 +291,7 @@ def test_the_pools_of_one_machine_take_turns(manifest, tmp_path, monkeypatch):
     def decode(name):
         with Pool.shared(name, resolve(None, {"workers": 1})) as pool:
             for _ in range(10):
-                for _ in pool.run(FindEnd(str(manifest.parent / "0.mp4"))):
+                for _ in pool.run(Ask("find_end", str(manifest.parent / "0.mp4"))):
                     overlaps.append(one_core.locked())
                     with one_core:
                         time.sleep(0.05)

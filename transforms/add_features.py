@@ -1,7 +1,7 @@
 """Clips to Clips with features, and Failures."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any
 
 import apache_beam as beam
@@ -29,26 +29,20 @@ class AddFeatures(beam.PTransform):
         self._workspace = Workspace.under(os.fspath(work_path), settings_of("AddFeatures", config, settings, FOR_CLIPS))
 
     def expand(self, clips: "beam.PCollection[Clip]") -> Any:
-        return clips | ComputeFeatures(self._workspace)
+        return clips | "ComputeFeatures" >> compute_features(self._workspace)
 
 
-class ComputeFeatures(beam.PTransform):
-    """Computes what the clips lack, and holds each rule against them as soon as its scores are there."""
-
-    def __init__(self, workspace: Workspace, job: Job | None = None) -> None:
-        super().__init__()
-        self._workspace, self._job = workspace, job
-
-    def expand(self, clips: "beam.PCollection[Clip]") -> Any:
-        recipe = self._workspace.recipe
-        computed = _Compute(clips.pipeline, self._workspace, self._job).over(clips, "Compute", recipe.resource_hints)
-        if all(planned.feature.has_one_shape for planned in recipe.features):
-            return computed
-        shapes = computed.clips | "Shapes" >> beam.FlatMap(shapes_of) | beam.combiners.Count.PerElement()
-        compare = beam.ParDo(_CompareShapes(), beam.pvalue.AsList(shapes))
-        compared = computed.clips | "CompareShapes" >> compare.with_outputs(FAILURES, main=CLIPS)
-        failures = (computed.failures, compared[FAILURES]) | "AllFailures" >> beam.Flatten()
-        return Outcomes.of(compared[CLIPS], failures, computed.dropped)
+@beam.ptransform_fn
+def compute_features(clips: Any, workspace: Workspace, job: Job | None = None) -> Any:
+    """Compute what the clips lack, and hold each rule against them as soon as its scores are there."""
+    computed = _Compute(clips.pipeline, workspace, job).over(clips, "Compute", workspace.recipe.resource_hints)
+    if all(planned.feature.has_one_shape for planned in workspace.recipe.features):
+        return computed
+    shapes = computed.clips | "Shapes" >> beam.FlatMap(shapes_of) | beam.combiners.Count.PerElement()
+    compare = beam.Map(_clip_or_odd_shape, beam.pvalue.AsList(shapes))
+    compared = computed.clips | "CompareShapes" >> compare.with_outputs(FAILURES, main=CLIPS)
+    failures = (computed.failures, compared[FAILURES]) | "AllFailures" >> beam.Flatten()
+    return Outcomes.of(compared[CLIPS], failures, computed.dropped)
 
 
 class _Compute(ClipFn):
@@ -62,7 +56,6 @@ class _Compute(ClipFn):
         return [add_features(element, self.workspace, self.pool)]
 
 
-class _CompareShapes(beam.DoFn):
-    def process(self, clip: Clip, counts: Any) -> Iterator[Any]:
-        failure = odd_shape(clip, usual_shapes(counts))
-        yield beam.pvalue.TaggedOutput(FAILURES, failure) if failure else clip
+def _clip_or_odd_shape(clip: Clip, counts: Any) -> Any:
+    failure = odd_shape(clip, usual_shapes(counts))
+    return beam.pvalue.TaggedOutput(FAILURES, failure) if failure else clip

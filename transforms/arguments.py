@@ -1,17 +1,15 @@
 """Turns the public transforms' arguments into settings."""
 
-import logging
 from collections.abc import Collection, Mapping
 from typing import Any
 
+from clipshard.errors import log
 from clipshard.settings import SPECS, Settings
 from clipshard.settings.config import Config, resolve
 from clipshard.settings.field import specs
 from clipshard.settings.links import LinkSettings
 from clipshard.settings.manifest import ManifestSettings
 from clipshard.settings.run import RunSettings
-
-log = logging.getLogger("clipshard")
 
 _FOR_ROWS = {"csv_path", "split", "video_root_path", "label_map", "shuffle_csv", "seed", "limit"}
 FOR_READING = {*specs(ManifestSettings), *specs(LinkSettings), *_FOR_ROWS, "image_rate", "image_pattern"}

@@ -37,12 +37,20 @@ class Outcomes(_Pair):
         return outcomes
 
 
-class ClipFn(ThreadedFn):
-    """Sends each outcome to its output. In a build it also stops if the job is superseded, or can no longer publish."""
+class PoolFn(ThreadedFn):
+    """Has the decoder processes of its build."""
 
-    def __init__(self, pipeline: Any, workspace: Workspace, job: Job | None) -> None:
+    def __init__(self, pipeline: Any, workspace: Workspace, job: Job | None = None) -> None:
         super().__init__(pipeline)
         self.workspace, self.job = workspace, job
+
+    def setup(self) -> None:
+        super().setup()
+        self.pool = self.resources.enter_context(Pool.shared(self.workspace.run_id, self.workspace.settings))
+
+
+class ClipFn(PoolFn):
+    """Sends each outcome to its output. In a build it also stops if the job is superseded, or can no longer publish."""
 
     def over(self, elements: Any, label: str, hints: Mapping[str, str]) -> Outcomes:
         step = beam.ParDo(self).with_resource_hints(**hints).with_outputs(FAILURES, DROPPED, main=CLIPS)
@@ -54,7 +62,6 @@ class ClipFn(ThreadedFn):
 
     def setup(self) -> None:
         super().setup()
-        self.pool = self.resources.enter_context(Pool.shared(self.workspace.run_id, self.workspace.settings))
         for planned in self.features():
             planned.feature.set_up()
 

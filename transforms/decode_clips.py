@@ -22,17 +22,11 @@ from clipshard.transforms.metrics import counter, distribution
 _PROGRESS_SECONDS = 0.05
 
 
-class DecodeClips(beam.PTransform):
+@beam.ptransform_fn
+def decode_clips(planned: Any, workspace: Workspace, job: Job | None = None) -> Any:
     """What needs no decoding passes through."""
-
-    def __init__(self, workspace: Workspace, job: Job | None = None) -> None:
-        super().__init__()
-        self._workspace, self._job = workspace, job
-
-    def expand(self, planned: Any) -> Any:
-        recipe = self._workspace.recipe
-        hints = recipe.resource_hints if recipe.computes_while_decoding else {}
-        return _Decode(planned.pipeline, self._workspace, self._job).over(planned, "Decode", hints)
+    hints = workspace.recipe.resource_hints if workspace.recipe.computes_while_decoding else {}
+    return _Decode(planned.pipeline, workspace, job).over(planned, "Decode", hints)
 
 
 class _Decode(ClipFn):

@@ -9,9 +9,9 @@ from clipshard.records.rows import Row
 from clipshard.settings.config import Config
 from clipshard.steps.plan.workspace import Workspace
 from clipshard.transforms.arguments import FOR_CLIPS, settings_of
-from clipshard.transforms.decode_clips import DecodeClips
-from clipshard.transforms.list_videos import GroupByVideo
-from clipshard.transforms.plan_clips import PlanClips
+from clipshard.transforms.decode_clips import decode_clips
+from clipshard.transforms.list_videos import group_by_video
+from clipshard.transforms.plan_clips import plan_clips
 
 
 class ExtractClips(beam.PTransform):
@@ -29,5 +29,5 @@ class ExtractClips(beam.PTransform):
 
     def expand(self, rows: "beam.PCollection[Row]") -> Any:
         """Return Outcomes. Beam logs a warning for any such annotation."""
-        planned = rows | GroupByVideo() | PlanClips(self._workspace)
-        return planned | "Spread" >> beam.Reshuffle() | DecodeClips(self._workspace)
+        planned = plan_clips(group_by_video(rows), self._workspace) | "Spread" >> beam.Reshuffle()
+        return planned | "DecodeClips" >> decode_clips(self._workspace)

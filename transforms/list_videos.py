@@ -9,68 +9,43 @@ from clipshard.records.rows import Row
 from clipshard.steps.plan.job import Job
 from clipshard.steps.plan.published import Published, PublishedSplit
 from clipshard.steps.plan.videos import listed_videos, rows_of, videos_in_memory
-from clipshard.transforms.storage_fn import JobFn
+from clipshard.transforms.storage_fn import StorageFn, once
 
 
-class GroupByVideo(beam.PTransform):
-    """Takes Rows, and perhaps Published records among them, and gives ListedVideos."""
-
-    def expand(self, items: Any) -> Any:
-        keyed = items | "Key" >> beam.Map(_by_video).with_output_types(tuple[str, Any])
-        return keyed | beam.GroupByKey() | "SortOut" >> beam.FlatMapTuple(lambda _, group: listed_videos(group))
+def group_by_video(items: Any) -> Any:
+    """Take Rows, and perhaps Published records among them, and return ListedVideos."""
+    keyed = items | "Key" >> beam.Map(_by_video).with_output_types(tuple[str, Any])
+    return keyed | beam.GroupByKey() | "SortOut" >> beam.FlatMapTuple(lambda _, group: listed_videos(group))
 
 
-class ListVideos(beam.PTransform):
-    """Gives a build's ListedVideos, by a shuffle of its rows and of its split's index."""
-
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self._job = job
-
-    def expand(self, begin: Any) -> Any:
-        pipeline, job = begin.pipeline, self._job
-        start = begin | beam.Impulse()
-        items = start | "ReadManifest" >> beam.ParDo(_ReadRows(pipeline, job))
-        if job.workspace.is_rebuild:
-            tables = start | "ListIndex" >> beam.ParDo(_ListTables(pipeline, job)) | beam.Reshuffle()
-            items = (items, tables | "ReadIndex" >> beam.ParDo(_ReadTable(pipeline, job))) | beam.Flatten()
-        return items | GroupByVideo()
-
-
-class ListVideosInMemory(ListVideos):
-    """Gives the same from one call, for a runner on which a shuffle would only pickle all rows and hold them twice."""
-
-    def expand(self, begin: Any) -> Any:
-        return begin | beam.Impulse() | "Read" >> beam.ParDo(_ReadVideos(begin.pipeline, self._job))
+@beam.ptransform_fn
+def list_videos(begin: Any, job: Job, in_memory: bool) -> Any:
+    """Give a build's ListedVideos. `in_memory` is for a runner on which a shuffle would only hold all rows twice."""
+    if in_memory:
+        return once(begin.pipeline, "Read", lambda: videos_in_memory(rows_of(job), job))
+    items = once(begin.pipeline, "ReadManifest", rows_of, job)
+    if job.workspace.is_rebuild:
+        tables = once(begin.pipeline, "ListIndex", _tables, job) | beam.Reshuffle()
+        items = (items, tables | "ReadIndex" >> beam.ParDo(_ReadTable(begin.pipeline), job)) | beam.Flatten()
+    return group_by_video(items)
 
 
 def _by_video(item: Row | Published) -> tuple[str, Any]:
     return item.video_path if isinstance(item, Row) else item.entry.source, item
 
 
-class _ReadRows(JobFn):
-    def process(self, _: bytes) -> Iterator[Any]:
-        return rows_of(self.job)
+def _tables(job: Job) -> Iterator[int]:
+    if split := PublishedSplit.open(job):
+        split.close()
+        yield from range(split.num_tables)
 
 
-class _ReadVideos(JobFn):
-    def process(self, _: bytes) -> Iterator[Any]:
-        return videos_in_memory(rows_of(self.job), self.job)
-
-
-class _ListTables(JobFn):
-    def process(self, _: bytes) -> Iterator[int]:
-        if split := PublishedSplit.open(self.job):
-            split.close()
-            yield from range(split.num_tables)
-
-
-class _ReadTable(JobFn):
+class _ReadTable(StorageFn):
     def start_bundle(self) -> None:
         self._split: PublishedSplit | None = None
 
-    def process(self, number: int) -> Iterator[Any]:
-        self._split = self._split or PublishedSplit.open(self.job)
+    def process(self, number: int, job: Job) -> Iterator[Any]:
+        self._split = self._split or PublishedSplit.open(job)
         if self._split:
             yield from self._split.of_table(number)
 

@@ -11,7 +11,7 @@ from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.read_back import clips_of_shard
-from clipshard.transforms.storage_fn import StorageFn
+from clipshard.transforms.storage_fn import flat_map, once
 
 
 class ReadDataset(beam.PTransform):
@@ -26,33 +26,17 @@ class ReadDataset(beam.PTransform):
         self._place = storage.absolute(os.path.expanduser(output_path)), split
 
     def expand(self, begin: Any) -> "beam.PCollection[Clip]":
-        return (
-            begin
-            | "Begin" >> beam.Impulse()
-            | "ListShards" >> beam.ParDo(_ListShards(begin.pipeline, *self._place))
-            | "Spread" >> beam.Reshuffle()
-            | "ReadHeads" >> beam.ParDo(_ReadShard(begin.pipeline, *self._place))
-        )
+        shards = once(begin.pipeline, "ListShards", _shards, *self._place) | "Spread" >> beam.Reshuffle()
+        return flat_map(shards, "ReadHeads", _clips, *self._place)
 
 
-class _SplitFn(StorageFn):
-    def __init__(self, pipeline: Any, output_path: str, name: str) -> None:
-        super().__init__(pipeline)
-        self._output_path, self._name = output_path, name
-
-    def start_bundle(self) -> None:
-        self.split = Split.open(self._output_path, self._name)
+def _shards(output_path: str, name: str) -> Iterator[tuple[int, str]]:
+    description = Split.open(output_path, name).description
+    return ((number, description.index_checksum) for number in range(len(description.shards)))
 
 
-class _ListShards(_SplitFn):
-    def process(self, _: bytes) -> Iterator[tuple[int, str]]:
-        description = self.split.description
-        return ((number, description.index_checksum) for number in range(len(description.shards)))
-
-
-class _ReadShard(_SplitFn):
-    def process(self, shard: tuple[int, str]) -> Iterator[Clip]:
-        number, index_checksum = shard
-        if index_checksum != self.split.description.index_checksum:
-            raise DatasetError(f"The split {self._name!r} in {self._output_path} was rebuilt while it was being read.")
-        return clips_of_shard(self.split, number)
+def _clips(shard: tuple[int, str], output_path: str, name: str) -> Iterator[Clip]:
+    (number, index_checksum), split = shard, Split.open(output_path, name)
+    if index_checksum != split.description.index_checksum:
+        raise DatasetError(f"The split {name!r} in {output_path} was rebuilt while it was being read.")
+    return clips_of_shard(split, number)

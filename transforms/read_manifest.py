@@ -1,7 +1,6 @@
 """Manifest to Rows."""
 
 import dataclasses
-import logging
 import os
 from collections.abc import Iterator
 from typing import Any
@@ -10,6 +9,7 @@ import apache_beam as beam
 
 from clipshard import storage
 from clipshard.dataset.labels import number_labels
+from clipshard.errors import log
 from clipshard.manifest import read_manifest
 from clipshard.manifest.locate import choose_root
 from clipshard.records.rows import Row
@@ -17,9 +17,7 @@ from clipshard.settings import Settings
 from clipshard.settings.config import Config
 from clipshard.steps.plan.listing import fixed_labels, label_names, ready_rows
 from clipshard.transforms.arguments import FOR_READING, settings_of
-from clipshard.transforms.storage_fn import StorageFn
-
-log = logging.getLogger("clipshard")
+from clipshard.transforms.storage_fn import once
 
 _PATHS = ("csv_path", "video_root_path", "label_map")
 
@@ -38,18 +36,13 @@ class ReadManifest(beam.PTransform):
         self._settings = dataclasses.replace(chosen, **whole)
 
     def expand(self, begin: Any) -> "beam.PCollection[Row]":
-        return begin | beam.Impulse() | "Read" >> beam.ParDo(_Read(begin.pipeline, self._settings))
+        return once(begin.pipeline, "Read", _rows, self._settings)
 
 
-class _Read(StorageFn):
-    def __init__(self, pipeline: Any, settings: Settings) -> None:
-        super().__init__(pipeline)
-        self._settings = settings
-
-    def process(self, _: bytes) -> Iterator[Any]:
-        settings, manifest = self._settings, read_manifest(self._settings)
-        for warning in manifest.warnings:
-            log.warning("%s", warning)
-        names = label_names(manifest.rows)
-        labels = fixed_labels(names, settings) or number_labels(names, {})
-        yield from ready_rows(manifest.rows, settings, choose_root(manifest.rows, settings), labels)
+def _rows(settings: Settings) -> Iterator[Row]:
+    manifest = read_manifest(settings)
+    for warning in manifest.warnings:
+        log.warning("%s", warning)
+    names = label_names(manifest.rows)
+    labels = fixed_labels(names, settings) or number_labels(names, {})
+    return ready_rows(manifest.rows, settings, choose_root(manifest.rows, settings), labels)

@@ -1,6 +1,7 @@
 """The base of every DoFn that touches files."""
 
 import threading
+from collections.abc import Callable
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -8,7 +9,6 @@ import apache_beam as beam
 from apache_beam.options.value_provider import RuntimeValueProvider
 
 from clipshard import storage
-from clipshard.steps.plan.job import Job
 from clipshard.storage.cloud import OPTION_NAMES
 
 _known: "WeakKeyDictionary[Any, dict[str, Any]]" = WeakKeyDictionary()
@@ -46,9 +46,20 @@ class StorageFn(beam.DoFn):
             RuntimeValueProvider.set_runtime_options(self._storage_options)
 
 
-class JobFn(StorageFn):
-    """A step that only a build has."""
-
-    def __init__(self, pipeline: Any, job: Job) -> None:
+class _Calling(StorageFn):
+    def __init__(self, pipeline: Any, function: Callable[..., Any]) -> None:
         super().__init__(pipeline)
-        self.job = job
+        self._function = function
+
+    def process(self, element: Any, *arguments: Any) -> Any:
+        return self._function(element, *arguments)
+
+
+def flat_map(elements: Any, label: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Apply Beam's FlatMap, for a function that touches files."""
+    return elements | label >> beam.ParDo(_Calling(elements.pipeline, function), *arguments)
+
+
+def once(pipeline: Any, label: str, function: Callable[..., Any], *arguments: Any) -> Any:
+    """Return all that one call yields. It is made on a worker, when the side inputs among `arguments` are whole."""
+    return flat_map(pipeline | f"Start{label}" >> beam.Impulse(), label, lambda _, *given: function(*given), *arguments)

@@ -1,7 +1,6 @@
 """A published split's clips to the files of an export."""
 
 import os
-from collections.abc import Iterable, Iterator
 from typing import Any
 
 import apache_beam as beam
@@ -9,40 +8,24 @@ from apache_beam.io.filesystem import CompressionTypes
 from apache_beam.io.filesystems import FileSystems
 
 from clipshard import storage
-from clipshard.dataset.entries import Entry
 from clipshard.export.job import Export
 from clipshard.steps.plan.blobs import PublishedBlob
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.watch import ProgressLog, Step
 from clipshard.transforms.metrics import counter
 from clipshard.transforms.shard_sink import in_parts, uploading
-from clipshard.transforms.storage_fn import StorageFn
+from clipshard.transforms.storage_fn import flat_map
 
 
-class WriteExport(beam.PTransform):
-    """Writes a piece for each shard, and then the listing. It takes all the clips of `ReadDataset`."""
-
-    def __init__(self, export: Export, progress: ProgressLog | None = None) -> None:
-        super().__init__()
-        self._export, self._progress = export, progress
-
-    def expand(self, clips: "beam.PCollection[Clip]") -> Any:
-        pipeline, export = clips.pipeline, self._export
-        shards = {export.split.shard_path(number): number for number in export.shards}
-        # Only the records tell whether a split has captions, and every sample must have the same members.
-        most_captions = clips | "CountCaptions" >> beam.Map(_count_captions) | "Most" >> beam.CombineGlobally(max)
-        pieces = (
-            clips
-            | "KeyByShard" >> beam.Map(_by_shard, shards)
-            | "Group" >> beam.GroupByKey()
-            | "WritePieces"
-            >> beam.ParDo(_WritePiece(pipeline, export, self._progress), beam.pvalue.AsSingleton(most_captions))
-        )
-        return pieces | "Count" >> beam.combiners.Count.Globally() | "Finish" >> beam.ParDo(_Finish(pipeline, export))
-
-
-def _count_captions(clip: Clip) -> int:
-    return len(clip.row.captions)
+@beam.ptransform_fn
+def write_export(clips: Any, export: Export, progress: ProgressLog | None) -> Any:
+    """Write a piece for each shard, and then the listing. It takes all the clips of `ReadDataset`."""
+    numbers = {export.split.shard_path(number): number for number in export.shards}
+    # Only the records tell whether a split has captions, and every sample must have the same members.
+    captions = clips | "Captions" >> beam.Map(lambda clip: len(clip.row.captions)) | beam.CombineGlobally(max)
+    shards = clips | "KeyByShard" >> beam.Map(_by_shard, numbers) | "Group" >> beam.GroupByKey()
+    pieces = flat_map(shards, "WritePieces", _write_piece, beam.pvalue.AsSingleton(captions), export, progress)
+    return flat_map(pieces | beam.combiners.Count.Globally(), "Finish", export.finish, _Upload)
 
 
 def _by_shard(clip: Clip, shards: dict[str, int]) -> tuple[int, Any]:
@@ -70,26 +53,11 @@ class _Upload:
             self._file.close()
 
 
-class _WritePiece(StorageFn):
-    def __init__(self, pipeline: Any, export: Export, progress: ProgressLog | None) -> None:
-        super().__init__(pipeline)
-        self._export, self._progress = export, progress
-
-    def process(self, shard: tuple[int, Iterable[Entry]], most_captions: int) -> Iterator[int]:
-        number, entries = shard
-        self._export.write_piece(number, entries, most_captions, _Upload, self._advance)
-        yield number
-
-    def _advance(self, records: int) -> None:
+def _write_piece(shard: tuple[int, Any], most_captions: int, export: Export, progress: ProgressLog | None) -> list[int]:
+    def advance(records: int) -> None:
         counter("exported").inc(records)
-        if self._progress:
-            self._progress.advance(Step.WRITING, records)
+        if progress:
+            progress.advance(Step.EXPORTING, records)
 
-
-class _Finish(StorageFn):
-    def __init__(self, pipeline: Any, export: Export) -> None:
-        super().__init__(pipeline)
-        self._export = export
-
-    def process(self, num_pieces: int) -> None:
-        self._export.finish(num_pieces, _Upload)
+    export.write_piece(*shard, most_captions, _Upload, advance)
+    return [shard[0]]

@@ -16,21 +16,15 @@ from clipshard.transforms.shard_fn import ShardFn
 from clipshard.transforms.shard_sink import ShardSink
 
 
-class WriteSplit(beam.PTransform):
-    def __init__(self, job: Job) -> None:
-        super().__init__()
-        self._job = job
-
-    def expand(self, clips: "beam.PCollection[Clip]") -> Any:
-        job, settings = self._job, self._job.settings
-        sink = ShardSink(beam.io.WriteToTFRecord(job.paths.runs, compression_type=CompressionTypes.UNCOMPRESSED))
-        write = _WriteBeside(clips.pipeline, sink, settings.seed if settings.shuffle_csv else None, job)
-        return write.over(clips, settings.num_shards)
+@beam.ptransform_fn
+def write_split(clips: Any, job: Job) -> Any:
+    return _WriteBeside(clips.pipeline, job).over(clips, job.settings.num_shards)
 
 
 class _WriteBeside(ShardFn):
-    def __init__(self, pipeline: Any, sink: ShardSink, shuffle_seed: int | None, job: Job) -> None:
-        super().__init__(pipeline, sink, shuffle_seed, job.settings)
+    def __init__(self, pipeline: Any, job: Job) -> None:
+        sink = ShardSink(beam.io.WriteToTFRecord(job.paths.runs, compression_type=CompressionTypes.UNCOMPRESSED))
+        super().__init__(pipeline, sink, job.settings.seed if job.settings.shuffle_csv else None, job.settings)
         self._job = job
 
     def setup(self) -> None:

@@ -32,8 +32,7 @@ def index(output_path: str | os.PathLike[str], split: str | None = None) -> "pan
 
 
 def _table(split: Split) -> Any:
-    with split.index() as opened:
-        table = opened.table()
+    table = split.table()
     columns = {
         "split": pa.repeat(split.paths.split, len(table)),
         "id": table["id"],

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -19,12 +20,21 @@ FORMAT = "clipshard"
 FORMAT_VERSION = 2
 
 
-def new_hash() -> xxhash.xxh3_128:
-    return xxhash.xxh3_128()
+class Checksummed:
+    """Follows a file's bytes as they are written, and hands them on to `write`."""
+
+    def __init__(self, write: Callable[[bytes], object] = len) -> None:
+        self._write, self.digest, self.size, self.tail = write, xxhash.xxh3_128(), 0, b""
+
+    def write(self, data: bytes) -> int:
+        self._write(data)
+        self.digest.update(data)
+        self.size, self.tail = self.size + len(data), (self.tail + data[-4:])[-4:]
+        return len(data)
 
 
 def file_checksum(path: str) -> str:
-    digest = new_hash()
+    digest = xxhash.xxh3_128()
     with storage.open_file(path) as file:
         while block := file.read(8 * 2**20):
             digest.update(block)
@@ -142,10 +152,8 @@ def parse_description(data: bytes, path: str) -> Description:
 
 def find_description(paths: SplitPaths) -> Description | None:
     """Return the split's description if it has one, whether or not a swap is under way."""
-    try:
-        return parse_description(storage.read(paths.description), paths.description)
-    except FileNotFoundError:
-        return None
+    data = storage.read_if_there(paths.description)
+    return None if data is None else parse_description(data, paths.description)
 
 
 def read_description(paths: SplitPaths) -> Description:

@@ -61,36 +61,13 @@ def row_id_of(record_id: str, segments: int) -> str:
     return record_id.rpartition("#")[0] if segments else record_id
 
 
-_NUMBERS = pa.list_(pa.int64())
-_PARTS = pa.list_(
-    pa.struct(
-        [("name", pa.string()), ("fingerprint", pa.string()), ("length", pa.int64()), ("notes", pa.list_(pa.string()))]
-    )
-)
-
-_COLUMNS = {
-    "id": pa.string(),
-    **dict.fromkeys(("shard", "offset", "length", "checksum"), pa.int64()),
-    "label": _NUMBERS,
-    **dict.fromkeys(("source", "source_version"), pa.string()),
-    **dict.fromkeys(("row", "row_start_us", "row_end_us", "segment", "segments"), pa.int64()),
-    **dict.fromkeys(("head_hash", "media_length", "start_us", "end_us"), pa.int64()),
-    "clamped": pa.bool_(),
-    **dict.fromkeys(("frames", "height", "width"), pa.int64()),
-    "frame_rate": pa.float64(),
-    **dict.fromkeys(("sample_rate", "num_samples"), pa.int64()),
-    "has_audio": pa.bool_(),
-    **dict.fromkeys(("source_height", "source_width"), pa.int64()),
-    "timestamps": _NUMBERS,
-    "frame_times": pa.binary(),
-    **dict.fromkeys(("flip_rows", "flip_columns", "transpose"), pa.bool_()),
-    **dict.fromkeys(("uncropped_height", "uncropped_width"), pa.int64()),
-    "notes": pa.list_(pa.string()),
-    "revision": pa.int64(),
-    "parts": _PARTS,
-    **dict.fromkeys(("dropped_by", "transform_inputs"), pa.string()),
-}
-SCHEMA = pa.schema(_COLUMNS)
+_TEXTS = pa.list_(pa.string())
+_PART = pa.struct({"name": pa.string(), "fingerprint": pa.string(), "length": pa.int64(), "notes": _TEXTS})
+_TYPES: dict[object, Any] = {int: pa.int64(), int | None: pa.int64(), str: pa.string(), str | None: pa.string()}
+_TYPES |= {bool: pa.bool_(), float: pa.float64(), bytes: pa.binary(), tuple[str, ...]: _TEXTS}
+_TYPES |= {tuple[int, ...]: pa.list_(pa.int64()), tuple[PartEntry, ...]: pa.list_(_PART)}
+COLUMNS = [each for kind in (Entry, ClipFacts) for each in dataclasses.fields(kind) if each.type in _TYPES]
+SCHEMA = pa.schema({each.name: _TYPES[each.type] for each in COLUMNS})
 """The columns of every index. Any further column is a score, in float64."""
 
 _FACTS = [each.name for each in dataclasses.fields(ClipFacts)]

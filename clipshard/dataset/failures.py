@@ -1,10 +1,11 @@
-"""`_meta/SPLIT.failures.csv`."""
+"""`_meta/SPLIT.failures.csv` and `_meta/SPLIT.dropped.csv`, which tell people of the clips that have no record."""
 
 import csv
 import io
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from clipshard.dataset.entries import Entry
 from clipshard.errors import Reason
 from clipshard.links.conceal import conceal
 from clipshard.text import spreadsheet_lines
@@ -42,3 +43,11 @@ def to_csv(failures: Iterable[Failure]) -> bytes:
 def from_csv(data: bytes) -> list[dict[str, str]]:
     """Return the file's lines by column, as they are written."""
     return list(csv.DictReader(io.StringIO(data.decode("utf-8-sig", errors="replace"), newline="")))
+
+
+def dropped_to_csv(entries: Sequence[Entry]) -> bytes:
+    names = sorted({name for entry in entries for name in entry.scores})
+    lines = (
+        [e.id, e.source, e.dropped_by, e.facts.seconds or "", *(e.scores.get(n, "") for n in names)] for e in entries
+    )
+    return spreadsheet_lines([["id", "video_path", "rule", "seconds", *names], *lines])

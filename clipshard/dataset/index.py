@@ -1,7 +1,8 @@
 """`_meta/SPLIT.index.parquet`: a row a record, in shard order, and a row group a shard."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import accumulate, groupby
 from typing import Any
 
@@ -36,14 +37,26 @@ def join_parts(parts: Iterable[bytes], scores: Sequence[str] = ()) -> bytes:
     return bytes(sink.getvalue())
 
 
+@contextmanager
+def _blaming(path: str) -> Iterator[None]:
+    try:
+        yield
+    except FileNotFoundError:
+        raise DatasetError(f"{path} is missing.") from None
+    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
+        raise DatasetError(f"{path} is damaged ({str(error).strip()}).") from None
+
+
 def read_loose(path: str, columns: Sequence[str] | None = None) -> Any:
     """Return a whole file of entries as a table, without holding it against a description."""
-    try:
-        with storage.open_file(path) as stream:
-            file = pq.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False)
-            return _selected(file, range(file.num_row_groups), columns)
-    except (pa.ArrowException, OSError, ValueError, KeyError) as error:
-        raise DatasetError(f"{path} is missing or damaged ({str(error).strip()}).") from None
+    with _blaming(path), storage.open_file(path) as stream:
+        file = pq.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False)
+        return _selected(file, range(file.num_row_groups), columns)
+
+
+def rows_of_table(table: Any) -> Iterator[tuple[Any, ...]]:
+    for batch in table.to_batches(2**16):
+        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
 def _selected(file: Any, groups: Iterable[int], columns: Sequence[str] | None) -> Any:
@@ -53,36 +66,24 @@ def _selected(file: Any, groups: Iterable[int], columns: Sequence[str] | None) -
     return upgraded_index(file.read_row_groups(list(groups), present, use_threads=False), names).select(names)
 
 
-class Index:
+class Index(ExitStack):
     """An open index. Any fault in it raises DatasetError."""
 
     def __init__(self, paths: SplitPaths, description: Description) -> None:
+        super().__init__()
         self._path, self._counts = paths.index, [shard.num_examples for shard in description.shards]
         self._groups = list(accumulate((count > 0 for count in self._counts), initial=0))
-        try:
-            self._stream = storage.open_file(paths.index)
-        except FileNotFoundError:
-            raise DatasetError(f"{paths.index} is missing.") from None
-        try:
-            self._file = pq.ParquetFile(self._stream, page_checksum_verification=True, pre_buffer=False)
-        except (pa.ArrowException, OSError, ValueError) as error:
-            self.close()
-            raise self._damaged(error) from None
-        metadata = self._file.metadata
-        if (metadata.num_rows, metadata.num_row_groups) != (description.num_examples, self._groups[-1]):
-            self.close()
-            raise DatasetError(
-                f"{paths.index} lists {metadata.num_rows:,} records, and the description {description.num_examples:,}."
-            )
-
-    def _damaged(self, error: Exception) -> DatasetError:
-        return DatasetError(f"{self._path} is damaged ({str(error).strip()}).")
+        with _blaming(paths.index), ExitStack() as unless_whole:
+            stream = unless_whole.enter_context(storage.open_file(paths.index))
+            self._file = pq.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False)
+            rows, expected = self._file.metadata.num_rows, description.num_examples
+            if (rows, self._file.num_row_groups) != (expected, self._groups[-1]):
+                raise DatasetError(f"{paths.index} lists {rows:,} records, and the description {expected:,}.")
+            self.push(unless_whole.pop_all())
 
     def _read(self, groups: Iterable[int], columns: Sequence[str] | None) -> Any:
-        try:
+        with _blaming(self._path):
             return _selected(self._file, groups, columns)
-        except (pa.ArrowException, OSError, ValueError, KeyError) as error:
-            raise self._damaged(error) from None
 
     def table(self, columns: Sequence[str] | None = None) -> Any:
         """Return some columns of all records as an Arrow table, or all columns, with the scores."""
@@ -103,12 +104,3 @@ class Index:
             rows = self._read([group], None).take([position - starts[group] for position in wanted])
             found.update(zip(wanted, to_entries(rows), strict=True))
         return [found[position] for position in positions]
-
-    def close(self) -> None:
-        self._stream.close()
-
-    def __enter__(self) -> "Index":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()

@@ -13,10 +13,35 @@ def shard_suffix(number: int, count: int) -> str:
     return f"-{number:05d}-of-{count:05d}"
 
 
-@dataclass(frozen=True)
+@dataclass(unsafe_hash=True)
 class SplitPaths:
     output: str
     split: str
+
+    def __post_init__(self) -> None:
+        meta = storage.join(self.output, META, self.split)
+        self.description = meta + DESCRIPTION_SUFFIX
+        self.index = f"{meta}.index.parquet"
+        self.failures = f"{meta}.failures.csv"
+        self.dropped = f"{meta}.dropped.csv"
+        """Lists the clips that rules dropped. It and `dropped_index` exist only if there are any."""
+        self.dropped_index = f"{meta}.dropped.parquet"
+        """Has the index's columns for the dropped clips, so that a rebuild can judge them without decoding."""
+        self.journal = meta + JOURNAL_SUFFIX
+        """Exists only while the split's files are being swapped."""
+        self.shots = storage.join(self.output, META, "shots")
+        """The folder that remembers where videos' shots are. All splits share it."""
+        self.duplicates = storage.join(self.output, META, "duplicates.csv")
+
+        self.work = storage.join(self.output, WORK, self.split)
+        self.media = storage.join(self.work, "media")
+        self.runs = storage.join(self.work, "runs")
+        self.claim = storage.join(self.work, "claim.json")
+        """Names the build that may publish, and the label numbers that it uses."""
+        self.recheck = storage.join(self.work, "recheck")
+        """Is there if a build met a damaged record. The next one then checks every record before it reuses any."""
+        self.unpublished_failures = storage.join(self.work, "failures.csv")
+        """Takes a failed build's failures, so that those of the published split stay true."""
 
     def file(self, name: str) -> str:
         return storage.join(self.output, name)
@@ -35,72 +60,6 @@ class SplitPaths:
     def is_shard_name(self, name: str) -> bool:
         return bool(re.fullmatch(re.escape(self.split) + r"-\d{5}-of-\d{5}", name))
 
-    def _meta(self, suffix: str) -> str:
-        return storage.join(self.output, META, self.split + suffix)
-
-    @property
-    def description(self) -> str:
-        return self._meta(DESCRIPTION_SUFFIX)
-
-    @property
-    def index(self) -> str:
-        return self._meta(".index.parquet")
-
-    @property
-    def failures(self) -> str:
-        return self._meta(".failures.csv")
-
-    @property
-    def dropped(self) -> str:
-        """Lists the clips that rules dropped. It and `dropped_index` exist only if there are any."""
-        return self._meta(".dropped.csv")
-
-    @property
-    def dropped_index(self) -> str:
-        """Has the index's columns for the dropped clips, so that a rebuild can judge them without decoding."""
-        return self._meta(".dropped.parquet")
-
-    @property
-    def shots(self) -> str:
-        """The folder that remembers where videos' shots are. All splits share it."""
-        return storage.join(self.output, META, "shots")
-
-    @property
-    def duplicates(self) -> str:
-        return storage.join(self.output, META, "duplicates.csv")
-
-    @property
-    def journal(self) -> str:
-        """Exists only while the split's files are being swapped."""
-        return self._meta(JOURNAL_SUFFIX)
-
-    @property
-    def work(self) -> str:
-        return storage.join(self.output, WORK, self.split)
-
-    @property
-    def claim(self) -> str:
-        """Names the build that may publish, and the label numbers that it uses."""
-        return storage.join(self.work, "claim.json")
-
-    @property
-    def recheck(self) -> str:
-        """Is there if a build met a damaged record. The next one then checks every record before it reuses any."""
-        return storage.join(self.work, "recheck")
-
-    @property
-    def media(self) -> str:
-        return storage.join(self.work, "media")
-
-    @property
-    def runs(self) -> str:
-        return storage.join(self.work, "runs")
-
     def run(self, run_id: str) -> str:
         """Holds one build's new files until they are published."""
         return storage.join(self.runs, run_id)
-
-    @property
-    def unpublished_failures(self) -> str:
-        """Takes a failed build's failures, so that those of the published split stay true."""
-        return storage.join(self.work, "failures.csv")

@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
+from typing import Any
 
 from clipshard import storage
 from clipshard.dataset.description import Description, is_foreign, read_description, split_names
@@ -34,6 +36,17 @@ class Split:
 
     def index(self) -> Index:
         return Index(self.paths, self.description)
+
+    def table(self, columns: Sequence[str] | None = None) -> Any:
+        with self.index() as index:
+            return index.table(columns)
+
+    def batches(self, size: int) -> Iterator[list[Entry]]:
+        """Yield all entries in order, so many at a time."""
+        with self.index() as index:
+            entries = chain.from_iterable(map(index.of_shard, range(len(self.description.shards))))
+            while batch := list(islice(entries, size)):
+                yield batch
 
     def shard_path(self, number: int) -> str:
         return self.paths.file(self.description.shards[number].name)

@@ -43,9 +43,7 @@ class Journal:
 
 
 def read_journal(paths: SplitPaths) -> Journal | None:
-    try:
-        data = storage.read(paths.journal)
-    except FileNotFoundError:
+    if (data := storage.read_if_there(paths.journal)) is None:
         return None
     try:
         content = json.loads(data)

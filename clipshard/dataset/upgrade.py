@@ -4,26 +4,17 @@
 """
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import MISSING, asdict
 from typing import Any
 
 import pyarrow as pa
 
-from clipshard.dataset.entries import SCHEMA
+from clipshard.dataset.entries import COLUMNS, SCHEMA
 from clipshard.records.annotations.fields import text_field
 from clipshard.settings import SPECS, plain
 
-LATER_COLUMNS: dict[str, object] = {
-    "frame_times": b"",
-    **dict.fromkeys(("flip_rows", "flip_columns", "transpose"), False),
-    **dict.fromkeys(("uncropped_height", "uncropped_width"), 0),
-    "notes": [],
-    "revision": 1,
-    "parts": [],
-    "dropped_by": None,
-    "transform_inputs": "",
-}
-"""The columns that older indexes lack, each with the value that they get."""
+_DEFAULTS = {each.name: each.default for each in COLUMNS if each.default is not MISSING}
+"""What a column gets in an index that is older than it."""
 
 
 def upgraded_description(content: dict[str, Any]) -> dict[str, Any]:
@@ -38,7 +29,7 @@ def upgraded_description(content: dict[str, Any]) -> dict[str, Any]:
 def upgraded_index(table: Any, names: Iterable[str]) -> Any:
     """Return the table with those of the named columns added that it is too old to have."""
     for name in names:
-        if name in LATER_COLUMNS and name not in table.column_names:
-            default = pa.scalar(LATER_COLUMNS[name], SCHEMA.field(name).type)
+        if name in _DEFAULTS and name not in table.column_names:
+            default = pa.scalar(_DEFAULTS[name], SCHEMA.field(name).type)
             table = table.append_column(name, pa.repeat(default, len(table)))
     return table

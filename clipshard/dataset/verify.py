@@ -6,10 +6,11 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from clipshard import storage
 from clipshard.dataset import failures
-from clipshard.dataset.description import Description, file_checksum, new_hash
+from clipshard.dataset.description import Description, file_checksum
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.labels import clash, num_classes
 from clipshard.dataset.split import Split
@@ -63,7 +64,7 @@ def _shard_faults(split: Split, number: int, entries: list[Entry], deep: bool) -
         yield f"{path} has {size:,} bytes, and should have {shard.size:,}."
     if len(entries) != shard.num_examples:
         yield f"{path} should have {shard.num_examples:,} records, and the index lists {len(entries):,}."
-    digest, offset, whole = new_hash(), 0, True
+    digest, offset, whole = xxhash.xxh3_128(), 0, True
     with storage.open_file(path) as file:
         for place, entry in enumerate(entries):
             where = f"{path}, record {place} (id {entry.id!r})"

@@ -4,11 +4,10 @@ import importlib.util
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from clipshard.dataset.entries import Entry
-from clipshard.dataset.paths import shard_suffix
 from clipshard.errors import StorageError, UsageError
 from clipshard.export.base import Target
 from clipshard.export.destination import Staging
@@ -28,12 +27,6 @@ class ArrayRecord(Target):
     def pattern(self) -> str:
         return f"{self.split}-?????-of-{self.num_pieces:05d}.array_record"
 
-    def _name(self, piece: int) -> str:
-        return f"{self.split}{shard_suffix(piece, self.num_pieces)}.array_record"
-
-    def names(self, keys: Iterable[str]) -> Iterable[str]:
-        return map(self._name, range(self.num_pieces))
-
     def write(self, piece: int, entries: Sequence[Entry], samples: SampleReader, staging: Staging) -> None:
         from array_record.python.array_record_module import ArrayRecordWriter
 
@@ -46,5 +39,5 @@ class ArrayRecord(Target):
                 writer.close()
             except RuntimeError as error:
                 raise StorageError(f"Could not write {path}: {error}.") from error
-            with open(path, "rb") as local, staging.create(self._name(piece)) as file:
+            with open(path, "rb") as local, staging.create(self.piece_name(piece)) as file:
                 shutil.copyfileobj(local, file, 8 * 2**20)

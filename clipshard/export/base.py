@@ -34,9 +34,12 @@ class Target(ABC):
         """The patterns of the files that Hugging Face is to load, if it can read the format."""
         return []
 
-    @abstractmethod
+    def piece_name(self, piece: int) -> str:
+        return self.pattern.replace("?????", f"{piece:05d}")
+
     def names(self, keys: Iterable[str]) -> Iterable[str]:
         """Return every file that an export of the clips with these keys has."""
+        return map(self.piece_name, range(self.num_pieces))
 
     @abstractmethod
     def write(self, piece: int, entries: Sequence[Entry], samples: SampleReader, staging: Staging) -> None: ...

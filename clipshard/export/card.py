@@ -107,10 +107,7 @@ def _split_names(splits: list[str]) -> list[str]:
 
 
 def _read(path: str) -> str | None:
-    try:
-        return storage.read(path).decode(errors="replace")
-    except FileNotFoundError:
-        return None
+    return None if (data := storage.read_if_there(path)) is None else data.decode(errors="replace")
 
 
 def _checksum(text: str) -> str:

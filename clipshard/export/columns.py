@@ -5,7 +5,7 @@ has none. So where no clip of a split has a value, all get a filler, which is wh
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -46,8 +46,7 @@ class JsonColumns:
         def of(split: Split) -> JsonColumns:
             own = {field.name: field for field in _json_fields(split.description)}
             filled = {*fields.keys() - own.keys(), *_without_values(split, list(own.values()))}
-            with split.index() as index:
-                is_labelled = any(index.table(["label"]).to_pydict()["label"])
+            is_labelled = any(split.table(["label"]).to_pydict()["label"])
             return cls(
                 tuple((fields | own).values()), has_labels, most_captions, tuple(sorted(filled)), not is_labelled
             )
@@ -86,16 +85,8 @@ def _without_values(split: Split, fields: list[Field]) -> list[str]:
             return math.isfinite(entry.scores.get(field.name, math.nan))
         return shows_its_type(as_json((head if field.part == HEAD else split.contents(entry)).value(field)))
 
-    left, records = [field for field in fields if field.dtype != "string"], _every_head(split)
+    left = [field for field in fields if field.dtype != "string"]
+    records = (pair for some in split.batches(_PEEKS) for pair in zip(some, list(split.heads(some)), strict=True))
     while left and (record := next(records, None)):
         left = [field for field in left if not has_value(field, *record)]
     return [field.name for field in left]
-
-
-def _every_head(split: Split) -> Iterator[tuple[Entry, Contents]]:
-    for shard in range(len(split.description.shards)):
-        with split.index() as index:
-            entries = index.of_shard(shard)
-        for first in range(0, len(entries), _PEEKS):
-            some = entries[first : first + _PEEKS]
-            yield from zip(some, list(split.heads(some)), strict=True)

@@ -13,8 +13,10 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Protocol
 
+import xxhash
+
 from clipshard import storage
-from clipshard.dataset.description import file_checksum, new_hash
+from clipshard.dataset.description import Checksummed, file_checksum
 from clipshard.errors import StorageError, UsageError
 from clipshard.storage.threads import parallel_map
 from clipshard.text import counted
@@ -28,6 +30,8 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
+Leftovers = tuple[list[str], list[str]]
+"""Files, and then the receipts that vouch for them."""
 Create = Callable[[str], Stream]
 """Opens a new file, on a disk or in a bucket."""
 
@@ -42,22 +46,6 @@ class Receipt:
     """The piece's lines of a file that lists the whole export, if its format has one."""
 
 
-@dataclass(frozen=True)
-class Leftovers:
-    files: list[str]
-    receipts: list[str]
-
-
-class _Checksummed:
-    def __init__(self, file: Stream) -> None:
-        self._file, self.digest = file, new_hash()
-
-    def write(self, data: bytes) -> int:
-        self.digest.update(data)
-        self._file.write(data)
-        return len(data)
-
-
 @dataclass
 class Staging:
     """Takes one piece's files, by their paths within the destination."""
@@ -69,15 +57,13 @@ class Staging:
 
     def write(self, name: str, data: bytes) -> None:
         storage.write(storage.join(self.folder, name), data)
-        digest = new_hash()
-        digest.update(data)
-        self.checksums[name] = digest.hexdigest()
+        self.checksums[name] = xxhash.xxh3_128_hexdigest(data)
 
     @contextmanager
-    def create(self, name: str) -> Iterator[_Checksummed]:
+    def create(self, name: str) -> Iterator[Checksummed]:
         path = storage.join(self.folder, name)
         with closing(self._create(path)) as file:
-            yield (stream := _Checksummed(file))
+            yield (stream := Checksummed(file.write))
         storage.make_durable(path)
         self.checksums[name] = stream.digest.hexdigest()
 
@@ -137,10 +123,10 @@ class Destination:
         }
         if foreign := sorted(wanted.intersection(there).difference(old, current)):
             raise self._in_the_way(foreign)
-        return Leftovers([storage.join(self.folder, name) for name in old], list(map(self._receipt_path, stale)))
+        return [storage.join(self.folder, name) for name in old], list(map(self._receipt_path, stale))
 
     def remove(self, leftovers: Leftovers) -> None:
-        for paths in (leftovers.files, leftovers.receipts):
+        for paths in leftovers:
             list(parallel_map(storage.delete, paths, self.folder))
         self.clear_staged()
 

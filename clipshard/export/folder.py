@@ -1,12 +1,13 @@
 """`--to folder`: files for each clip, and the `metadata.jsonl` that Hugging Face's folder loaders read."""
 
+import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from clipshard.dataset.entries import Entry
 from clipshard.export.base import Target
 from clipshard.export.destination import Staging
-from clipshard.export.samples import SOUND, VIDEO, SampleReader, to_json
+from clipshard.export.samples import SOUND, VIDEO, SampleReader
 from clipshard.storage.threads import parallel_map
 
 
@@ -41,7 +42,7 @@ class Folder(Target):
             for sample in samples.each(entries, samples.sample):
                 names = list(self._files(sample.key).values())
                 line = {"file_name": names[0], "files": names} if names else {}
-                staging.listing.append(to_json(line | sample.facts).decode() + "\n")
+                staging.listing.append(json.dumps(line | sample.facts) + "\n")
                 yield from zip((f"{self.split}/{name}" for name in names), sample.files.values(), strict=True)
 
         list(parallel_map(lambda file: staging.write(*file), files(), staging.folder))

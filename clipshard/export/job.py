@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from functools import partial
 
 from clipshard import storage
-from clipshard.dataset.description import find_description
 from clipshard.dataset.entries import Entry
-from clipshard.dataset.paths import SplitPaths
-from clipshard.dataset.split import Split, all_splits
+from clipshard.dataset.split import Split, all_splits, all_whole
 from clipshard.errors import DatasetError, UsageError
 from clipshard.export.arrayrecord import ArrayRecord
 from clipshard.export.base import Target
@@ -42,8 +40,7 @@ class Export:
     def of(cls, split: Split, json_columns: JsonColumns, folder: str, format_name: str) -> "Export":
         """Plan an export from the split's index. Nothing is written."""
         description = split.description
-        with split.index() as index:
-            columns = index.table(["id", "source", "frames", "sample_rate"]).to_pydict()
+        columns = split.table(["id", "source", "frames", "sample_rate"]).to_pydict()
         endings = file_endings(description, any(columns["frames"]), any(columns["sample_rate"]))
         shards = tuple(number for number, shard in enumerate(description.shards) if shard.num_examples)
         target = TARGETS[format_name](description.split, len(shards), endings)
@@ -57,8 +54,7 @@ class Export:
 
     def find_leftovers(self) -> Leftovers:
         """Return what an export of an older dataset left. Raise UsageError if somebody else's file is in the way."""
-        with self.split.index() as index:
-            columns = index.table(["id", "source"]).to_pydict()
+        columns = self.split.table(["id", "source"]).to_pydict()
         return self.destination.find_leftovers(self.target.names(map(self.keys.key, columns["id"], columns["source"])))
 
     def write_piece(
@@ -75,9 +71,8 @@ class Export:
     def finish(self, num_pieces: int, create: Create) -> None:
         """Write the listing, if the format has one, and the receipt which says that all is there."""
         paths = self.split.paths
-        if num_pieces != len(self.shards) or _checksums(Split.open(paths.output, paths.split)) != _checksums(
-            self.split
-        ):
+        now = Split.open(paths.output, paths.split)
+        if num_pieces != len(self.shards) or _checksums(now) != _checksums(self.split):
             raise self._rebuilt()
 
         def write(staging: Staging) -> None:
@@ -111,15 +106,11 @@ def plan_exports(output: str, folder: str, format_name: str, split: str | None) 
         raise UsageError("DEST is the dataset's own folder, where its files would pass for shards. Choose another.")
     if storage.exists(folder):
         raise UsageError(f"DEST must be a folder, and {folder} is a file.")
-    splits = [Split.open(output, name) for name in names if split or not _is_trial(SplitPaths(output, name))]
+    real = (each for each in found.values() if not (isinstance(each, Split) and each.description.is_trial))
+    splits = [Split.open(output, split)] if split else all_whole(real)
     if not splits:
         raise UsageError(f"{output} holds nothing but trial sets. To export one, name it: --split {names[0]}.")
     # These may be exported beside it later. One that is not whole does not stop this one.
     others = [each for name, each in found.items() if name not in names and isinstance(each, Split)]
     columns = JsonColumns.of_all(splits, [each for each in others if not each.description.is_trial])
     return [Export.of(*each, folder, format_name) for each in zip(splits, columns, strict=True)]
-
-
-def _is_trial(paths: SplitPaths) -> bool:
-    description = find_description(paths)
-    return description is not None and description.is_trial

@@ -1,7 +1,6 @@
 """Makes the files and the JSON that stand for a clip in an export."""
 
 import io
-import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -47,10 +46,6 @@ def file_endings(description: Description, has_frames: bool, has_sound: bool) ->
     stored = description.record_format
     media = [VIDEO] * (has_frames and stored.stores_frames) + [SOUND] * (has_sound and stored.stores_sound)
     return (*media, *array_fields(description))
-
-
-def to_json(facts: dict[str, Any]) -> bytes:
-    return json.dumps(facts).encode()
 
 
 @dataclass(frozen=True)

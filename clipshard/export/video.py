@@ -1,6 +1,7 @@
 """Makes the MP4 file that holds a clip's frames and no others."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,10 +62,8 @@ def _video(
             return retimed(video, edges_us), True
         quality = max(settings["video_quality"], _LEAST_QUALITY)
         encoder = Encoder((facts.height, facts.width), edges_us[:-1], facts.frame_rate, quality)
-        pictures = (
-            stored.pictures(contents.parsed, facts, steps) if isinstance(stored, Copy) else contents.frames(steps)
-        )
-        for picture in pictures:
+        decode = partial(stored.decode, as_planes=True) if isinstance(stored, Copy) else stored.decode
+        for picture in decode(contents.parsed, facts, steps):
             encoder.append(to_yuv(picture))
         return retimed(encoder.finish(), edges_us), False
     except (LookupError, ValueError) as error:

@@ -1,8 +1,9 @@
 """`--to webdataset`: tar files, in which the adjacent members with one key are a sample."""
 
 import io
+import json
 import tarfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import BinaryIO, cast
 
@@ -10,7 +11,7 @@ from clipshard.dataset.entries import Entry
 from clipshard.export.base import Target
 from clipshard.export.columns import shows_its_type
 from clipshard.export.destination import Staging
-from clipshard.export.samples import SampleReader, to_json
+from clipshard.export.samples import SampleReader
 
 _SCHEMA_SAMPLES = 5
 """Hugging Face's loader takes the JSON's types from this many samples, and an empty list or a null tells it none."""
@@ -26,22 +27,16 @@ class WebDataset(Target):
     def data_files(self) -> list[str]:
         return [self.pattern]
 
-    def _name(self, piece: int) -> str:
-        return f"{self.split}-{piece:05d}.tar"
-
-    def names(self, keys: Iterable[str]) -> Iterable[str]:
-        return map(self._name, range(self.num_pieces))
-
     def write(self, piece: int, entries: Sequence[Entry], samples: SampleReader, staging: Staging) -> None:
         if piece == 0:
             entries = _telling_first(entries, samples)
         with (
-            staging.create(self._name(piece)) as file,
+            staging.create(self.piece_name(piece)) as file,
             tarfile.open(fileobj=cast(BinaryIO, file), mode="w|", format=tarfile.PAX_FORMAT) as tar,
         ):
             for sample in samples.each(entries, samples.sample):
                 caption = {"txt": sample.facts["caption"].encode()} if samples.most_captions else {}
-                for ending, data in {"json": to_json(sample.facts), **caption, **sample.files}.items():
+                for ending, data in {"json": json.dumps(sample.facts).encode(), **caption, **sample.files}.items():
                     member = tarfile.TarInfo(f"{sample.key}.{ending}")  # It has no owner and no date.
                     member.size = len(data)
                     tar.addfile(member, io.BytesIO(data))

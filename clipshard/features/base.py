@@ -9,25 +9,20 @@ its batches from several clips (`features/batching.py`).
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, Protocol, Self
+from typing import Any, ClassVar, Literal, Self
 
 from clipshard.errors import Reason, VideoError
-from clipshard.features.options import matching, one_of, option
+from clipshard.features.options import matching, option
 from clipshard.notes import Note
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import field_types
 from clipshard.records.formats.base import Image, Sound
 from clipshard.records.rows import Row
 from clipshard.records.types import floats
-from clipshard.settings.field import text
+from clipshard.settings.field import choice, text
 from clipshard.settings.media import MediaSettings
 
 FLOAT_TYPES = ("float32", "float16")
-
-
-class Frames(Protocol):
-    def __call__(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
-        """Yield all frames, or those with these rising numbers, one at a time so that memory stays flat."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,7 +34,8 @@ class ClipView:
     facts: ClipFacts
     times_us: Sequence[int]
     """The frames' times in the source."""
-    frames: Frames
+    frames: Callable[..., Iterator[Image]]
+    """Yields all frames, or those of a list of rising numbers, one at a time so that memory stays flat."""
     sound: Callable[[], Sound | None]
     """Returns mono samples at `facts.sample_rate`, or None if the build decodes no sound."""
     run: Callable[[Any], Any]
@@ -79,7 +75,7 @@ class Feature:
     """A subclass's own public fields are its options. The first is the one that `KIND:VALUE` sets."""
 
     name: str = option(matching(r"[A-Za-z][A-Za-z0-9_-]*", "a letter, and then letters, digits, _ or -"))
-    dtype: str = option(one_of(*FLOAT_TYPES), "float32")
+    dtype: str = option(choice(*FLOAT_TYPES), "float32")
     key: str | None = option(text, None)
 
     needs_frames: ClassVar[bool] = False
@@ -87,8 +83,8 @@ class Feature:
     """A build decodes what a feature needs, even if it does not store it."""
     cost: ClassVar[int] = 1
     """Of the features that `keep` names, the cheaper run first: 1 is plain arithmetic, and 3 a model."""
-    has_one_shape: ClassVar[bool] = True
-    """Otherwise the build compares the clips' shapes, and fails the clips that differ from most."""
+    has_one_shape: ClassVar[bool] = False
+    """Whether its values can't differ in shape. Otherwise the build fails the clips that differ from most."""
 
     @property
     def reads_frames(self) -> bool:

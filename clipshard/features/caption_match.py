@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,27 +14,18 @@ from clipshard.features.models.checkpoint import Checkpoint
 from clipshard.notes import Note
 from clipshard.records.rows import Row
 
-if TYPE_CHECKING:
-    from clipshard.features.models.images import ImageEncoder, TextEncoder
-
 _REVISION = 2
 BLANK = -1.0
 """The cosine of a caption that is blank or was not scored, which is the lowest there is."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaptionMatch(FrameModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
+class CaptionMatch(FrameModelFeature):
     """The cosine of each caption and the mean frame embedding, by a CLIP or SigLIP model. The best is the score."""
 
-    def load(self, checkpoint: Checkpoint, device: str) -> tuple["TextEncoder", "ImageEncoder"]:
-        from clipshard.features.models.images import ImageEncoder, TextEncoder
-        from clipshard.features.models.runtime import once
-
-        return once(TextEncoder, checkpoint, device), once(ImageEncoder, checkpoint, device)
-
-    @property
-    def images(self) -> "ImageEncoder":
-        return self.encoder[1]
+    def load(self, checkpoint: Checkpoint, device: str) -> Any:
+        _text_encoder(checkpoint, device)
+        return super().load(checkpoint, device)
 
     def revision(self) -> str:
         return f"{super().revision()} {_REVISION}"
@@ -52,7 +43,7 @@ class CaptionMatch(FrameModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
         return super().prepare(clip)
 
     def finish(self, clip: ClipView, outputs: Sequence[Any]) -> Sequence[Value]:
-        captions, texts = clip.row.captions, self.encoder[0]
+        captions, texts = clip.row.captions, _text_encoder(self._checkpoint, self.device)
         picture = self.vectors(clip, outputs).mean(axis=0, dtype=np.float64)
         cosines, is_any_cut = np.full(len(captions), BLANK), False
         for number, caption in enumerate(captions):
@@ -65,3 +56,9 @@ class CaptionMatch(FrameModelFeature[tuple["TextEncoder", "ImageEncoder"]]):
     def values(self, cosines: NDArray[np.float64], notes: tuple[Note, ...] = ()) -> Sequence[Value]:
         score = Value(cosines.max(), notes=notes)
         return [score, *(Value(cosines, name=name, shape=(None,)) for name in self.field_names(True, False)[1:])]
+
+
+def _text_encoder(checkpoint: Checkpoint | None, device: str) -> Any:
+    from clipshard.features.models import images, runtime
+
+    return runtime.once(images.TextEncoder, checkpoint, device)

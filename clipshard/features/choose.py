@@ -10,6 +10,7 @@ from clipshard.features.base import Feature
 from clipshard.features.options import options_of
 from clipshard.settings.config import nearest
 from clipshard.settings.features import FIRST_OPTION
+from clipshard.settings.field import checked
 
 KINDS: dict[str, type[Feature]] = kinds_in("clipshard.features", Feature)
 
@@ -31,10 +32,7 @@ def make_feature(entry: Mapping[str, Any]) -> Feature:
             raise UsageError(
                 f"The feature {kind} has no option {name!r}; it has {', '.join(options)}.{nearest(name, options)}"
             )
-        try:
-            given[name] = options[name].parse(value)
-        except ValueError as error:
-            raise UsageError(f"The {name} of {kind} must be {error}, not {value!r}.") from None
+        given[name] = checked(f"The {name} of {kind}", value, options[name].parse)
     for name, option in options.items():
         if option.default is dataclasses.MISSING and name not in given:
             raise UsageError(f"The feature {kind} needs the option `{name}`, as in {kind}:{name.upper()}.")

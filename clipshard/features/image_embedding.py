@@ -2,32 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from clipshard.features.base import ClipView, Value
 from clipshard.features.models.base import FrameModelFeature
-from clipshard.features.models.checkpoint import Checkpoint
 from clipshard.settings.media import MediaSettings
-
-if TYPE_CHECKING:
-    from clipshard.features.models.images import ImageEncoder
 
 
 @dataclass(frozen=True, kw_only=True)
-class ImageEmbedding(FrameModelFeature["ImageEncoder"]):
+class ImageEmbedding(FrameModelFeature):
     """[frames, D]: the projected feature of a CLIP or SigLIP model, and otherwise the pooled output."""
-
-    def load(self, checkpoint: Checkpoint, device: str) -> "ImageEncoder":
-        from clipshard.features.models import images, runtime
-
-        return runtime.once(images.ImageEncoder, checkpoint, device)
 
     def may_give_a_vector_a_second(self, settings: MediaSettings) -> bool:
         return settings.fps == 1 and not settings.num_frames
-
-    @property
-    def images(self) -> "ImageEncoder":
-        return self.encoder
 
     def finish(self, clip: ClipView, outputs: Sequence[Any]) -> Sequence[Value]:
         return [Value(self.vectors(clip, outputs), runs_by="frame")]

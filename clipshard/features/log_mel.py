@@ -96,7 +96,7 @@ class LogMel(Feature):
 
     style: str = "vggish"
 
-    needs_sound = True
+    needs_sound = has_one_shape = True
 
     def __post_init__(self) -> None:
         if not isinstance(self.style, str) or self.style not in STYLES:

@@ -18,7 +18,7 @@ _SHORTEST_SIDE = 64
 class OpticalFlow(Feature):
     """[frames - 1, H, W, 2], in pixels, x then y."""
 
-    needs_frames = True
+    needs_frames = has_one_shape = True
 
     def record_keys(self, name: str) -> set[str]:
         return flow.record_keys(self.key or flow.KEY)

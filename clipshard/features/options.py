@@ -2,20 +2,11 @@
 
 import dataclasses
 import re
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from clipshard.settings.field import Parser, text
+from clipshard.settings.field import Parser, Spec, text
 
 T = TypeVar("T")
-
-
-@dataclass(frozen=True)
-class Option:
-    default: Any
-    parse: Parser[Any] = text
-    decides_values: bool = True
-    """Otherwise it is no part of the fingerprint, so changing it computes nothing again."""
 
 
 def option(parse: Parser[T], default: Any = dataclasses.MISSING, *, decides_values: bool = True) -> T:
@@ -24,9 +15,9 @@ def option(parse: Parser[T], default: Any = dataclasses.MISSING, *, decides_valu
     return dataclasses.field(default=default, metadata=metadata)  # type: ignore[no-any-return]
 
 
-def options_of(kind: type) -> dict[str, Option]:
+def options_of(kind: type) -> dict[str, Spec]:
     fields = [field for field in dataclasses.fields(kind) if not field.name.startswith("_")]
-    return {field.name: Option(field.default, **field.metadata) for field in fields}
+    return {field.name: Spec(field.name, field.default, **{"parse": text, **field.metadata}) for field in fields}
 
 
 def matching(pattern: str, expected: str) -> Parser[str]:
@@ -36,7 +27,3 @@ def matching(pattern: str, expected: str) -> Parser[str]:
         return value
 
     return parse
-
-
-def one_of(*words: str) -> Parser[str]:
-    return matching("|".join(words), f"one of {', '.join(words)}")

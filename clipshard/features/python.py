@@ -13,10 +13,10 @@ import numpy as np
 from clipshard import heartbeat
 from clipshard.errors import Reason, VideoError
 from clipshard.features.base import FLOAT_TYPES, ClipView, Feature, Value, type_of
-from clipshard.features.options import one_of, option
+from clipshard.features.options import option
 from clipshard.records.annotations.item import listed_inputs, listed_item
 from clipshard.records.rows import NO_NUMBER, Row
-from clipshard.settings.field import switch
+from clipshard.settings.field import choice, switch
 from clipshard.settings.functions import UserFunction, user_function
 from clipshard.settings.media import MediaSettings
 
@@ -31,13 +31,12 @@ class Python(Feature):
     """A number, which is a score; an array whose first axis may differ between clips; or text, timed text or boxes."""
 
     function: UserFunction = option(user_function)
-    needs: str | None = option(one_of("frames", "sound", "both"), None)
-    runs_by: str = option(one_of("clip", "frame", "second"), "clip")
+    needs: str | None = option(choice("frames", "sound", "both"), None)
+    runs_by: str = option(choice("clip", "frame", "second"), "clip")
     thread_safe: bool = option(switch, False, decides_values=False)
-    dtype: str = option(one_of(*FLOAT_TYPES, "int64", "int32", "int16", "int8", "uint8", "bool"), "float32")
+    dtype: str = option(choice(*FLOAT_TYPES, "int64", "int32", "int16", "int8", "uint8", "bool"), "float32")
 
     cost = 2
-    has_one_shape = False
 
     @property
     def needs_frames(self) -> bool:  # type: ignore[override]

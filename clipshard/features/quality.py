@@ -12,6 +12,8 @@ from clipshard.features.base import ClipView, Feature, Value
 class Quality(Feature):
     """The scores `black`, `frozen`, `bars`, `motion` and `sharpness` of the frames, and `silent` and `loudness`."""
 
+    has_one_shape = True
+
     def revision(self) -> str:
         return "1"  # Raise this when a change to the measures moves a score.
 

@@ -99,9 +99,7 @@ def _translated(error: Exception) -> Exception:
         return _failed("a SOCKS proxy is set, which needs: pip install PySocks")
     if isinstance(error, ValueError):
         return _failed("it is not a valid link, or leads to one that is not")
-    causes: list[BaseException] = [error]
-    while (cause := causes[-1].__cause__ or causes[-1].__context__) and cause not in causes:
-        causes.append(cause)
+    causes = list(causes_of(error))
     via = "the proxy failed: " if isinstance(error, requests.exceptions.ProxyError) else ""
     for cause in causes:
         if isinstance(cause, ssl.SSLCertVerificationError):
@@ -119,3 +117,12 @@ def _translated(error: Exception) -> Exception:
 
 def _failed(cause: str) -> VideoError:
     return VideoError(Reason.DOWNLOAD_FAILED, cause)
+
+
+def causes_of(error: BaseException | None) -> Iterator[BaseException]:
+    for _ in range(20):
+        if error is None:
+            return
+        yield error
+        named = getattr(error, "cause", None)
+        error = named if isinstance(named, BaseException) else error.__cause__ or error.__context__

@@ -5,7 +5,6 @@ import logging
 import math
 import os
 import tempfile
-from collections.abc import Iterator
 from typing import Any
 
 from yt_dlp import YoutubeDL
@@ -20,6 +19,7 @@ from clipshard.errors import Reason, StorageError, VideoError
 from clipshard.links.address import redact, scrub, with_login_of, without_login
 from clipshard.links.answer import Answer, status_text
 from clipshard.links.client import Client, HttpRequest
+from clipshard.links.connection import causes_of
 from clipshard.links.formats import Needs, choose
 from clipshard.links.merge import DISK_FAULTS, merge
 
@@ -151,7 +151,7 @@ class PageDownloader(YoutubeDL):  # type: ignore[misc]
         return 0 if answer.headers.get("Content-Type", "").startswith("video/") else _LARGEST_PAGE
 
     def _translated(self, error: Exception) -> Exception:
-        causes = list(_causes(error))
+        causes = list(causes_of(error))
         for cause in causes:
             if isinstance(cause, VideoError | StorageError):
                 return cause
@@ -168,12 +168,3 @@ class PageDownloader(YoutubeDL):  # type: ignore[misc]
 
     def _disk_failed(self, error: OSError) -> StorageError:
         return StorageError(f"Could not write to {self._folder}: {error.strerror}.")
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    for _ in range(20):
-        if error is None:
-            return
-        yield error
-        named = getattr(error, "cause", None)
-        error = named if isinstance(named, BaseException) else error.__cause__ or error.__context__

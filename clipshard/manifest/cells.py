@@ -11,17 +11,6 @@ from clipshard.manifest.table import Origin
 DELIMITERS = (",", ";", "\t", "|")
 
 _BLANKS = re.compile(r"[ \t]+")
-_GUARDED = re.compile(r"'+[=+\-@]")
-
-
-def unguard(cell: str) -> str:
-    """Take off the apostrophe that keeps a spreadsheet from running a cell as a formula."""
-    return cell[1:] if cell[:1] == "'" and _GUARDED.match(cell) else cell
-
-
-def guard(cell: str) -> str:
-    """Return what a spreadsheet shows as text and `unguard` turns back into `cell`."""
-    return f"'{cell}" if _GUARDED.match(f"'{cell}") else cell
 
 
 def split_plainly(line: str, delimiter: str) -> list[str]:

@@ -5,13 +5,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from clipshard.errors import UsageError
-from clipshard.manifest.paths import conceal
+from clipshard.manifest.paths import some_cells
 from clipshard.manifest.splits import may_name_splits
 from clipshard.manifest.table import Origin, column_key
 from clipshard.manifest.template import Template, parse_template
 from clipshard.records.keys import READER_KEYS
 from clipshard.settings.manifest import EMBEDDED, ManifestSettings
-from clipshard.text import some
 
 VIDEO_STEM = "video_stem"
 """In the template of `subtitles`, this stands for the video's path without its extension."""
@@ -145,7 +144,7 @@ def _templates(settings: ManifestSettings) -> tuple[Template | None, Template | 
 
 def lacking(name: str, setting: str, names: Sequence[str]) -> str:
     """Return the message for a column that is not among `names`."""
-    shown = some([conceal(other)[:60] for other in names if other], 12) or "none"
+    shown = some_cells(filter(None, names), 12)
     advice = f"Check --{setting}."
     if setting == "path_column":
         advice = "Name the column of paths with --path_column, or make paths with --path_template."

@@ -8,11 +8,10 @@ from clipshard.errors import UsageError
 from clipshard.manifest.columns import USUAL_COLUMNS, has_columns, named_columns, telling_columns
 from clipshard.manifest.json_splits import add_splits
 from clipshard.manifest.json_values import DECODER, ObjectTable, TooDeep, unambiguous
-from clipshard.manifest.paths import conceal, looks_like_video
+from clipshard.manifest.paths import looks_like_video, some_cells
 from clipshard.manifest.split_names import kind_of
 from clipshard.manifest.table import Origin, RowProblem, Table, column_key
 from clipshard.settings.manifest import ManifestSettings
-from clipshard.text import some
 
 KEY = "json_key"
 """The column that holds each row's key, in an object that is keyed by video."""
@@ -57,7 +56,7 @@ def _under_key(content: Any, rows_key: str | None) -> tuple[Any, list[Any]]:
         return content, others
     for key in [rows_key] if isinstance(content, dict) and rows_key in content else rows_key.split("."):
         if not isinstance(content, dict) or key not in content:
-            found = f"The keys are {_some(content)}" if isinstance(content, dict) else "It is no object"
+            found = f"The keys are {some_cells(content)}" if isinstance(content, dict) else "It is no object"
             raise RowProblem(f"there is no key {key!r}. {found}. Check --rows_key.")
         others += [value for name, value in content.items() if name != key]
         content = unambiguous(content)[key]
@@ -83,8 +82,8 @@ def _entries(content: Any, settings: ManifestSettings) -> Iterator[_Entry]:
         yield from content.items()
     else:
         raise RowProblem(
-            f"it is not clear where the rows are, among the keys {_some(holders or content)}. Name the key that holds "
-            f"them with --rows_key. If each key is a video, pass --path_template '{{{KEY}}}.mp4'."
+            f"it is not clear where the rows are, among the keys {some_cells(holders or content)}. Name the key that "
+            f"holds them with --rows_key. If each key is a video, pass --path_template '{{{KEY}}}.mp4'."
         )
 
 
@@ -96,7 +95,7 @@ def _rows_of_columns(content: dict[str, Any]) -> list[dict[str, Any]]:
         unambiguous(each) if isinstance(each, dict) else dict(enumerate(each)) for each in content.values()
     ]
     if any(column.keys() != columns[0].keys() for column in columns):
-        raise RowProblem(f"the columns {_some(content)} must each have a value for every row.")
+        raise RowProblem(f"the columns {some_cells(content)} must each have a value for every row.")
     return [{name: column[index] for name, column in zip(content, columns, strict=True)} for index in columns[0]]
 
 
@@ -162,7 +161,3 @@ def _members(key: str | None, value: Any, settings: ManifestSettings) -> dict[st
     if isinstance(path, str) and looks_like_video(path) and not has_columns(members, ["video_path"]):
         members = members | {"video_path": path}
     return members if key is None else {KEY: key} | members
-
-
-def _some(keys: Any) -> str:
-    return some([conceal(key)[:60] for key in keys]) or "none"

@@ -1,5 +1,6 @@
 """Turns a listed path into the one that is opened and the one that is shown."""
 
+from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from clipshard import storage
@@ -7,6 +8,7 @@ from clipshard.links.address import is_link, redact
 from clipshard.links.conceal import conceal as conceal_text
 from clipshard.manifest.table import RowProblem
 from clipshard.storage.extensions import MEDIA_EXTENSIONS
+from clipshard.text import some
 
 
 def looks_like_video(cell: str) -> bool:
@@ -55,3 +57,7 @@ def _has_host(address: str) -> bool:
         return bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
+
+
+def some_cells(cells: Iterable[str], most: int = 5) -> str:
+    return some([conceal(cell)[:60] for cell in cells], most) or "none"

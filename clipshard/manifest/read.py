@@ -16,12 +16,12 @@ from clipshard.manifest.json_lines import has_object_lines, json_lines_table
 from clipshard.manifest.label_map import LabelMap, read_label_map
 from clipshard.manifest.merge import as_list
 from clipshard.manifest.nested import with_nested_values
-from clipshard.manifest.paths import conceal
+from clipshard.manifest.paths import conceal, some_cells
 from clipshard.manifest.row_maker import RowMaker
 from clipshard.manifest.splits import SplitColumns
 from clipshard.manifest.table import Origin, Record, Table
 from clipshard.manifest.text_file import decode, read_bytes
-from clipshard.manifest.warnings import check_for_frame_numbers, check_labels, some_cells
+from clipshard.manifest.warnings import check_for_frame_numbers, check_labels
 from clipshard.records.rows import Row
 from clipshard.settings import Settings
 from clipshard.settings.manifest import ManifestSettings
@@ -101,18 +101,19 @@ def _rows_and_split(
     columns = find_columns(table.names, settings, origin)
     maker = RowMaker(table, columns, settings, origin, label_names)
     passed_over: dict[int, set[str]] = {place: set() for place in columns.filters}
-    splits = SplitColumns(table.names, columns.splits)
+    splits, any_passes = SplitColumns(table.names, columns.splits), False
     for number, record in enumerate(table.records(columns.used)):
         # A row whose cells can't be trusted can't be filtered out either.
         if not record.problem:
             passes = not columns.filters or _passes(record, columns, passed_over)
             splits.add(record.cells, passes)
+            any_passes |= passes
             if not passes:
                 continue
         maker.add(record, number)
     rows = maker.rows()
 
-    _check_filter(rows, passed_over, columns, table, origin)
+    _check_filter(any_passes, passed_over, columns, table, origin)
     if not rows:
         advice = (
             "No row has a span to make a clip of." if columns.spans else "List a video on each line below the header."
@@ -149,19 +150,14 @@ def _passes(record: Record, columns: Columns, passed_over: dict[int, set[str]]) 
 
 
 def _check_filter(
-    rows: list[Row], passed_over: dict[int, set[str]], columns: Columns, table: Table, origin: Origin
+    any_passes: bool, passed_over: dict[int, set[str]], columns: Columns, table: Table, origin: Origin
 ) -> None:
-    found = [f"{table.names[place]!r} holds {some_cells(cells)}" for place, cells in passed_over.items() if cells]
-    if found and all(row.problem for row in rows) and not _any_passes(columns, table):
+    found = [
+        f"{table.names[place]!r} holds {some_cells(sorted(cells))}" for place, cells in passed_over.items() if cells
+    ]
+    if found and not any_passes:
         raise UsageError(f"{origin.name}: no row passes --row_filter. The column {' and '.join(found)}.")
     for place, cells in passed_over.items():
         wanted = {value.casefold() for value in columns.filters[place]}
         if near := {cell for cell in cells if cell.casefold().removesuffix(".0") in wanted}:
-            origin.warn(f"--row_filter compares exactly, so it left out the rows with {some_cells(near)}.")
-
-
-def _any_passes(columns: Columns, table: Table) -> bool:
-    return any(
-        not record.problem and all(record.cells[place] in values for place, values in columns.filters.items())
-        for record in table.records(columns.used)
-    )
+            origin.warn(f"--row_filter compares exactly, so it left out the rows with {some_cells(sorted(near))}.")

@@ -8,7 +8,6 @@ from fractions import Fraction
 
 from clipshard.links.conceal import conceal as conceal_text
 from clipshard.manifest.annotations import AnnotationReader, ListedSpan, captions_in
-from clipshard.manifest.cells import unguard
 from clipshard.manifest.columns import VIDEO_STEM, Columns
 from clipshard.manifest.merge import Number, merged
 from clipshard.manifest.nested import parsed_list, perhaps_texts
@@ -21,6 +20,7 @@ from clipshard.media.units import MICROSECONDS
 from clipshard.records.rows import Row
 from clipshard.settings.manifest import ManifestSettings
 from clipshard.storage.extensions import MEDIA_EXTENSIONS
+from clipshard.text import unguard
 
 _NEVER = 2**62
 

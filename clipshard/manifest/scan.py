@@ -10,7 +10,6 @@ from fractions import Fraction
 
 from clipshard import storage
 from clipshard.errors import UsageError
-from clipshard.manifest.cells import guard
 from clipshard.manifest.read import read_manifest
 from clipshard.manifest.split_folders import by_split, own_split
 from clipshard.manifest.split_names import kind_of_folder
@@ -18,7 +17,7 @@ from clipshard.media.image_series import numbered_images
 from clipshard.settings import Settings
 from clipshard.storage.backend import UnreadableError
 from clipshard.storage.extensions import MEDIA_EXTENSIONS, SOUND_EXTENSIONS, VIDEO_EXTENSIONS
-from clipshard.text import counted, some
+from clipshard.text import counted, guard, some
 
 
 @dataclass(frozen=True)

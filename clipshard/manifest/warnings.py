@@ -3,14 +3,13 @@
 import re
 import statistics
 import unicodedata
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from clipshard.manifest.columns import Columns
-from clipshard.manifest.paths import conceal
+from clipshard.manifest.paths import some_cells
 from clipshard.manifest.table import Origin, column_key
 from clipshard.media.units import MICROSECONDS
 from clipshard.records.rows import Row
-from clipshard.text import some
 
 _NUMBER = re.compile(r"[+-]?(\d+([.,]\d*)?|\.\d+)([eE][+-]?\d+)?", re.ASCII)
 _SPAN = re.compile(r"(^|[\s;])\d+\.\d+[\s,-]\d+\.\d+($|[\s;])", re.ASCII)
@@ -22,12 +21,12 @@ _FEWEST_DOUBTFUL_CLASSES = 10_000
 def check_labels(rows: Sequence[Row], has_label_map: bool, origin: Origin) -> None:
     """Warn of labels that are no classes. A label map vouches for its names."""
     labels = {label: row.video_path for row in rows for label in row.all_labels}
-    if labels and not has_label_map and (doubt := _label_doubt(labels)):
+    if labels and not has_label_map and (doubt := _label_doubt(dict(sorted(labels.items())))):
         origin.warn(doubt)
     spellings: dict[str, str] = {}
     for label in sorted(labels):
         if (other := spellings.setdefault(unicodedata.normalize("NFKC", label).casefold(), label)) != label:
-            origin.warn(f"the labels {some_cells({other, label})} look alike, but are two classes.")
+            origin.warn(f"the labels {some_cells(sorted({other, label}))} look alike, but are two classes.")
             break
 
 
@@ -88,7 +87,3 @@ def check_for_frame_numbers(rows: Sequence[Row], names: Sequence[str], columns: 
     if (rate and spans) or any("frame" in name for name in timed) or (is_long and is_odd):
         advice = f"--time_rate {rate}" if rate else "their rate as --time_rate"
         origin.warn(f"the times look like frame numbers, but are read as seconds. If they count frames, pass {advice}.")
-
-
-def some_cells(cells: Collection[str]) -> str:
-    return some([conceal(cell)[:60] for cell in sorted(cells)])

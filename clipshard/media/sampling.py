@@ -41,13 +41,17 @@ def clip_end(span: Span, timeline: Timeline) -> Fraction:
     if timeline.end is None:
         assert span.end is not None, "an open clip's timeline reaches the video's end"
         return span.end
-    if span.start >= timeline.end:
+    return end_within(span, timeline.end, "video")
+
+
+def end_within(span: Span, end: Fraction, source: str) -> Fraction:
+    if span.start >= end:
         raise VideoError(
             Reason.START_PAST_END,
-            f"start {float(span.start):g} s is past the end of the video ({float(timeline.end):.2f} s). "
+            f"start {float(span.start):g} s is past the end of the {source} ({float(end):.2f} s). "
             "If the files are already trimmed, pass --trimmed.",
         )
-    return timeline.end if span.end is None or span.end > timeline.end + SLACK else span.end
+    return end if span.end is None or span.end > end + SLACK else span.end
 
 
 def choose(start: Fraction, end: Fraction, timeline: Timeline, settings: MediaSettings) -> Samples:

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from clipshard import storage
 from clipshard.errors import DatasetError, UsageError
-from clipshard.readers.arguments import checked, positive
+from clipshard.readers.arguments import positive
 from clipshard.records.layouts.audioset import EMBEDDING, LABELS
 from clipshard.records.protos import get_integers, parse_example
 from clipshard.records.tfrecord import read_records
 from clipshard.records.types.audioset import LEVELS
-from clipshard.settings.field import whole
+from clipshard.settings.field import checked, whole
 
 __all__ = ["load_windows"]
 
@@ -100,10 +100,7 @@ class WindowStream:
             with storage.open_file(path) as file:
                 for number, record in enumerate(read_records(file, path)):
                     where = f"{path}, record {number}"
-                    try:
-                        context, lists = parse_example(record)
-                    except ValueError as error:
-                        raise DatasetError(f"{where} is not AudioSet's features: {error}.") from None
+                    context, lists = parse_example(record, where)
                     if LABELS not in context or EMBEDDING not in lists:
                         raise DatasetError(f"{where} is not AudioSet's features: it lacks `{LABELS}` or `{EMBEDDING}`.")
                     seconds = lists[EMBEDDING]

@@ -6,7 +6,7 @@ from multiprocessing.reduction import ForkingPickler
 from multiprocessing.sharedctypes import RawArray, RawValue
 from typing import Any
 
-from clipshard.readers.arguments import checked_epoch
+from clipshard.readers.arguments import checked_seed
 from clipshard.readers.loading import is_called_by_a_loader, is_called_by_accelerate, process_group
 
 _UNSET = -1
@@ -30,7 +30,7 @@ class Epochs:
 
     def set(self, epoch: int) -> None:
         """Accelerate sets its own count before each pass. That must not undo the user's, so it goes on from there."""
-        epoch, is_users = checked_epoch(epoch), not is_called_by_accelerate()
+        epoch, is_users = checked_seed(epoch, "epoch"), not is_called_by_accelerate()
         if self._is_fresh and not is_users:
             self._lead = self._epoch.value - epoch
         self._epoch.value, self._is_fresh = epoch if is_users else max(epoch + self._lead, 0), is_users

@@ -6,8 +6,6 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.errors import UsageError
-
 Normalize = str | tuple[float | Sequence[float], float | Sequence[float]] | None
 
 _NAMED = {
@@ -33,9 +31,9 @@ class Normalization:
             if not ((mean >= 0) & (mean <= 1) & (deviation > 0) & (deviation <= 1)).all():
                 raise ValueError
         except (KeyError, TypeError, ValueError):
-            raise UsageError(
-                "normalize must be 'imagenet', 'clip' or (mean, deviation), each one number or three on a scale "
-                f"from 0 to 1, with deviations above 0, not {normalize!r}."
+            raise ValueError(
+                "'imagenet', 'clip' or (mean, deviation), each one number or three on a scale from 0 to 1, with "
+                "deviations above 0"
             ) from None
         return cls(tuple(mean.tolist()), tuple(deviation.tolist()))
 

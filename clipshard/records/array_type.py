@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,11 +11,9 @@ from clipshard.media.units import MICROSECONDS
 from clipshard.records.facts import ClipFacts
 from clipshard.records.field_type import Drawing, FieldType, Matrix, TensorSpec, ValueSpec, as_json
 from clipshard.records.fields import HEAD, Field
+from clipshard.records.record_format import Contents
 from clipshard.records.views import View, ViewShape
 from clipshard.text import figure
-
-if TYPE_CHECKING:
-    from clipshard.records.record_format import Contents
 
 _MOST_SHOWN = 16
 
@@ -49,7 +47,7 @@ class ArrayType(FieldType):
     def follows_views(self, field: Field) -> bool:
         return field.runs_by != "clip"
 
-    def follow(self, contents: "Contents", field: Field, view: View) -> Any:
+    def follow(self, contents: Contents, field: Field, view: View) -> Any:
         rows = view.rows(field.rate, contents.length(field)) if field.rate else view.selection
         return rows.filled(contents.value(field, rows.steps.tolist()))
 
@@ -57,11 +55,8 @@ class ArrayType(FieldType):
         return field.runs_by == "clip" and field.shape == ()
 
     def faults(self, field: Field, value: Any) -> Iterator[str]:
-        shape = value.shape[field.runs_by != "clip" :]
-        sides = zip(field.shape, shape, strict=False)
-        if len(shape) != len(field.shape) or any(wanted not in (None, found) for wanted, found in sides):
-            yield f"has {field.name} in the shape {list(shape)}, and the description says {list(field.shape)}"
-        elif not np.isfinite(value).all():
+        yield from super().faults(field, value)
+        if not np.isfinite(value).all():
             yield f"has values of {field.name} that are not finite"
 
     def form(self, field: Field) -> str:
@@ -69,7 +64,7 @@ class ArrayType(FieldType):
         steps = {"clip": "", "frame": ", for each frame", "time": f", {field.rate or 0:g} a second"}[field.runs_by]
         return field.dtype + (f" [{sides}]" if field.shape else "") + steps
 
-    def summary(self, contents: "Contents", field: Field) -> Any:
+    def summary(self, contents: Contents, field: Field) -> Any:
         """An array of more than a few numbers becomes {"shape": [...]}."""
         if field.runs_by != "clip":
             steps = contents.length(field)
@@ -82,7 +77,7 @@ class ArrayType(FieldType):
             return [f"an array of {summary['shape']}"]
         return [figure(summary) if isinstance(summary, float) else "none" if summary in (None, []) else str(summary)]
 
-    def drawing(self, contents: "Contents", field: Field) -> Drawing:
+    def drawing(self, contents: Contents, field: Field) -> Drawing:
         if field.runs_by == "clip":
             return super().drawing(contents, field)
         return Matrix(contents.length(field), partial(contents.value, field)) if len(field.shape) <= 2 else None

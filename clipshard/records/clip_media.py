@@ -21,11 +21,6 @@ class ClipMedia(ABC):
         """Return by what factor the frames' sides are divided, and the frames. It is a power of 2 up to `most`."""
         return 1, self.frames(steps)
 
-    def sound(self) -> Sound | None:
-        """Return the clip's mono samples, or None if it has none to give."""
+    def sound(self, start: int = 0, count: int | None = None) -> Sound | None:
+        """Return the clip's mono samples, up to `count` of them from `start` on, or None if it has none to give."""
         return None
-
-    def sound_part(self, start: int, count: int) -> Sound | None:
-        """Return `count` samples from `start` on, or fewer at the clip's end."""
-        whole = self.sound()
-        return None if whole is None else whole[start:][:count]

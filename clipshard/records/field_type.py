@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,11 +18,9 @@ from clipshard.notes import Note
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.protos import Parsed
+from clipshard.records.record_format import Contents
 from clipshard.records.rows import NO_NUMBER
 from clipshard.records.views import View, ViewShape
-
-if TYPE_CHECKING:
-    from clipshard.records.record_format import Contents
 
 
 @dataclass(frozen=True)
@@ -70,6 +68,7 @@ class Matrix:
     """Returns some of the steps, each with one or two axes."""
 
 
+_ANY_VIEW = ViewShape(None, (None, None), None, None)
 Drawing = str | TimedWords | Outlines | Matrix | None
 
 
@@ -123,11 +122,11 @@ class FieldType(ABC):
         """Tell whether an item gets the result of `follow`, once for each view, and not the whole value."""
         return type(self).follow is not FieldType.follow
 
-    def follow(self, contents: "Contents", field: Field, view: View) -> Any:
+    def follow(self, contents: Contents, field: Field, view: View) -> Any:
         """Return the value as one view has it: in its window, its crop and its flip."""
         return contents.value(field)
 
-    def key_frames(self, contents: "Contents", field: Field) -> Sequence[int]:
+    def key_frames(self, contents: Contents, field: Field) -> Sequence[int]:
         """Return the frames that a manifest has annotated, in rising order. An item's window includes one of them."""
         return ()
 
@@ -135,8 +134,13 @@ class FieldType(ABC):
         return False
 
     def faults(self, field: Field, value: Any) -> Iterator[str]:
-        """Yield what `verify` finds wrong with a feature's loaded value, as "has NAME in the shape ..."."""
-        return iter(())
+        """Yield what is wrong with a feature's loaded value. The build and `verify` ask."""
+        spec = self.spec(field, _ANY_VIEW)
+        for each, given in [(spec[name], value[name]) for name in spec] if isinstance(spec, dict) else [(spec, value)]:
+            shape, dtype = np.shape(given), str(getattr(given, "dtype", "string"))
+            fits = len(shape) == len(each.shape) and all(a in (None, b) for a, b in zip(each.shape, shape, strict=True))
+            if not fits or dtype != each.dtype:
+                yield f"has {field.name} as {dtype} {list(shape)}, and should have {each.dtype} {list(each.shape)}"
 
     # For people, and for other tools
 
@@ -144,7 +148,7 @@ class FieldType(ABC):
         """Return what sort of value it is, in a few words."""
         return field.codec
 
-    def summary(self, contents: "Contents", field: Field) -> Any:
+    def summary(self, contents: Contents, field: Field) -> Any:
         """Return what `inspect --json` says of a record's value."""
         return as_json(contents.value(field))
 
@@ -152,7 +156,7 @@ class FieldType(ABC):
         """Return a `summary` in words."""
         return [summary if isinstance(summary, str) else json.dumps(summary, ensure_ascii=False)]
 
-    def drawing(self, contents: "Contents", field: Field) -> Drawing:
+    def drawing(self, contents: Contents, field: Field) -> Drawing:
         """Return what the report shows of a record's value."""
         return "; ".join(self.lines(self.summary(contents, field)))
 
@@ -162,7 +166,7 @@ class FieldType(ABC):
 
     def filler(self, field: Field) -> Any:
         """Return what an export's JSON has in a split in which no clip has a value."""
-        spec = self.spec(field, ViewShape(None, (None, None), None, None))
+        spec = self.spec(field, _ANY_VIEW)
         return {name: column.filler for name, column in spec.items()} if isinstance(spec, dict) else spec.filler
 
 

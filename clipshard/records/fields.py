@@ -13,6 +13,7 @@ from clipshard.errors import DatasetError
 if TYPE_CHECKING:
     from clipshard.records.field_type import FieldType
 
+FieldTable = dict[str, Any]
 HEAD = ""
 """The `part` of the fields that come from the manifest."""
 

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from google.protobuf.message import DecodeError
 
+from clipshard.errors import DatasetError
+
 _Field = descriptor_pb2.FieldDescriptorProto
 _MESSAGES = {
     "BytesList": [("value", "bytes[]")],
@@ -85,11 +87,11 @@ class Parsed(NamedTuple):
     lists: dict[str, Any]
 
 
-def parse_example(record: bytes) -> Parsed:
+def parse_example(record: bytes, where: str) -> Parsed:
     try:
         example = SequenceExample.FromString(record)
     except DecodeError as error:
-        raise ValueError(f"it is not a SequenceExample ({error})") from None
+        raise DatasetError(f"{where} is damaged: it is not a SequenceExample ({error}).") from None
     return Parsed(
         {entry.key: entry.value for entry in example.context.feature},
         {entry.key: entry.value.feature for entry in example.feature_lists.feature_list},

@@ -9,14 +9,14 @@ import numpy as np
 
 from clipshard.records.clip_media import ClipMedia
 from clipshard.records.facts import ClipFacts
-from clipshard.records.formats.base import Image, Sound
+from clipshard.records.formats.base import FrameWriter, Image, Sound
 from clipshard.storage.local import writing
 
 _SUFFIXES = (".rgb", ".f32")
 
 
 @dataclass(frozen=True)
-class RawFiles:
+class RawFiles(FrameWriter):
     path: str
 
     def _append(self, suffix: str, array: Image | Sound) -> None:
@@ -25,8 +25,8 @@ class RawFiles:
             with open(self.path + suffix, "ab") as file:
                 file.write(np.ascontiguousarray(array).data)
 
-    def append_frame(self, image: Image) -> None:
-        self._append(".rgb", image)
+    def append(self, encoded: Image) -> None:
+        self._append(".rgb", encoded)
 
     def append_sound(self, sound: Sound) -> None:
         self._append(".f32", sound)
@@ -52,5 +52,5 @@ class RawMedia(ClipMedia):
                 file.seek(step * size)
                 yield np.fromfile(file, np.uint8, size).reshape(self.facts.height, self.facts.width, 3)
 
-    def sound(self) -> Sound:
-        return np.fromfile(self.files.path + ".f32", np.float32)
+    def sound(self, start: int = 0, count: int | None = None) -> Sound:
+        return np.fromfile(self.files.path + ".f32", np.float32)[start:][:count]

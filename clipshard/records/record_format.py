@@ -12,9 +12,11 @@ import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from clipshard.errors import DatasetError
+from clipshard.records import keys
 from clipshard.records.clip_media import ClipMedia
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
@@ -24,10 +26,8 @@ from clipshard.records.formats.none import NoFrames, NoSound
 from clipshard.records.layouts import LAYOUTS
 from clipshard.records.layouts.base import Layout
 from clipshard.records.lazy import parse_lazily
-from clipshard.records.protos import Parsed, SequenceExample, parse_example
+from clipshard.records.protos import Parsed, SequenceExample, get_texts, parse_example
 from clipshard.records.rows import Row
-
-_BAD_FRAME = "is damaged, with a frame that can't be decoded"
 
 
 @dataclass(frozen=True)
@@ -71,15 +71,10 @@ class RecordFormat:
             frames.store(example)
         return bytes(example.SerializeToString())
 
-    def read(self, record: bytes, facts: ClipFacts, where: str) -> "Contents":
-        """Parse a record. `where` names it in errors."""
+    def read(self, record: Any, facts: ClipFacts, where: str, lazily: bool = False) -> "Contents":
+        """Parse a record, or `lazily` each step of it when that is asked for. `where` names it in errors."""
         with _blaming(where):
-            return Contents(self, parse_example(record), facts, where)
-
-    def read_lazily(self, record: bytes | memoryview, facts: ClipFacts, where: str) -> "Contents":
-        """Like `read`, for those who use a small part of a record: each step is parsed when it is asked for."""
-        with _blaming(where):
-            return Contents(self, parse_lazily(record), facts, where)
+            return Contents(self, parse_lazily(record) if lazily else parse_example(record, where), facts, where)
 
 
 @contextmanager
@@ -111,7 +106,7 @@ class Contents(ClipMedia):
 
     @property
     def captions(self) -> list[str]:
-        return self.format.layout.captions(self.parsed)
+        return get_texts(self.parsed.context, keys.CAPTION)
 
     def frame_count(self) -> int:
         with _blaming(self.where):
@@ -121,27 +116,19 @@ class Contents(ClipMedia):
         with _blaming(self.where):
             return self.format.frames.timestamps(self.parsed, self.facts)
 
-    def frames(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
-        with _blaming(self.where, _BAD_FRAME):
-            chosen = range(self.facts.frames) if steps is None else steps
-            yield from self.format.frames.decode(self.parsed, self.facts, chosen)
+    def frames(self, steps: Sequence[int] | None = None, factor: int = 1) -> Iterator[Image]:
+        stored, steps = self.format.frames, range(self.facts.frames) if steps is None else steps
+        decode = partial(stored.decode_reduced, factor=factor) if factor > 1 else stored.decode
+        with _blaming(self.where, "is damaged, with a frame that can't be decoded"):
+            yield from decode(self.parsed, self.facts, steps)
 
     def reduced_frames(self, steps: Sequence[int], most: int) -> tuple[int, Iterator[Image]]:
         factor = min(most, self.format.frames.most_reduction)
+        return factor, self.frames(steps, factor)
 
-        def reduced() -> Iterator[Image]:
-            with _blaming(self.where, _BAD_FRAME):
-                yield from self.format.frames.decode_reduced(self.parsed, self.facts, steps, factor)
-
-        return factor, reduced() if factor > 1 else self.frames(steps)
-
-    def sound(self) -> Sound | None:
+    def sound(self, start: int = 0, count: int | None = None) -> Sound | None:
         with _blaming(self.where):
-            return self.format.sound.decode(self.parsed, self.facts) if self.facts.sample_rate else None
-
-    def sound_part(self, start: int, count: int) -> Sound | None:
-        with _blaming(self.where):
-            return self.format.sound.decode_part(self.parsed, self.facts, start, count)
+            return self.format.sound.decode(self.parsed, self.facts, start, count) if self.facts.sample_rate else None
 
     def value(self, field: Field, steps: Sequence[int] | None = None) -> Any:
         """Return a declared field's value, or only some of its steps."""

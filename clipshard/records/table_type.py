@@ -6,7 +6,7 @@ annotations has no such keys in its record, and gives columns of length 0.
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,14 +14,10 @@ from numpy.typing import NDArray
 from clipshard.media.units import MICROSECONDS
 from clipshard.records.facts import ClipFacts
 from clipshard.records.field_type import Drawing, FieldType, TensorSpec, TimedWords, ValueSpec, as_json
-from clipshard.records.fields import HEAD, Field
+from clipshard.records.fields import HEAD, Field, FieldTable
 from clipshard.records.protos import Parsed, Values
+from clipshard.records.record_format import Contents
 from clipshard.records.views import View, ViewShape
-
-if TYPE_CHECKING:
-    from clipshard.records.record_format import Contents
-
-FieldTable = dict[str, Any]
 
 NUMBERS, TEXTS = TensorSpec("int64", (None,)), TensorSpec("string", (None,))
 
@@ -76,7 +72,7 @@ class TableType(FieldType):
     def form(self, field: Field) -> str:
         return "annotations" if field.part == HEAD else field.codec
 
-    def summary(self, contents: "Contents", field: Field) -> list[dict[str, Any]]:
+    def summary(self, contents: Contents, field: Field) -> list[dict[str, Any]]:
         return lines_of(as_json(contents.value(field)))
 
 
@@ -93,20 +89,17 @@ class SpanType(TableType):
             )
         return inside
 
-    def follow(self, contents: "Contents", field: Field, view: View) -> FieldTable:
+    def follow(self, contents: Contents, field: Field, view: View) -> FieldTable:
         table: FieldTable = contents.value(field)
         duration = view.window.size(MICROSECONDS)
         return _between(table, view.start_us, view.start_us + duration) if duration else table
 
     def lines(self, summary: Any) -> list[str]:
-        times = (
-            "{:g} s to {:g} s".format(row["start_us"] / MICROSECONDS, row["end_us"] / MICROSECONDS) for row in summary
-        )
-        return [f"{when}  {': '.join(_words(row))}".rstrip() for when, row in zip(times, summary, strict=True)] or [
-            "none"
-        ]
+        times = (f"{row['start_us'] / MICROSECONDS:g} s to {row['end_us'] / MICROSECONDS:g} s" for row in summary)
+        lines = [f"{when}  {': '.join(_words(row))}".rstrip() for when, row in zip(times, summary, strict=True)]
+        return lines or ["none"]
 
-    def drawing(self, contents: "Contents", field: Field) -> Drawing:
+    def drawing(self, contents: Contents, field: Field) -> Drawing:
         rows = self.summary(contents, field)
         return TimedWords([(row["start_us"], row["end_us"], text) for row in rows for text in _words(row) or [""]])
 

@@ -8,18 +8,12 @@ import pyarrow.compute as pc
 
 from clipshard.dataset.differences import split_differences
 from clipshard.dataset.verify import label_faults
+from clipshard.notes import note_sentences
 from clipshard.report.duplicates import Duplicates
-from clipshard.report.inspection.wording import note_sentences
-from clipshard.report.strips import Defect
 from clipshard.report.survey import Survey
 from clipshard.text import counted
 
 _EXAMPLES = 8
-_FLAW_ADVICE = {
-    Defect.BLACK: "Check the rows' start and end, and that the videos play.",
-    Defect.FROZEN: "The picture hardly changes. Take still images out, or check the rows' start and end.",
-    Defect.SILENT: "Check audio_channel. To leave out videos with no sound at all, set missing_audio to fail.",
-}
 
 
 @dataclass(frozen=True)
@@ -111,4 +105,4 @@ def _flaws(survey: Survey) -> Iterator[Concern]:
             else counted(survey.description.num_examples, "clip")
         )
         title = f"{found.count:,} of {among} of {survey.name} {'is' if found.count == 1 else 'are'} {found.flaw}."
-        yield _concern(title, _FLAW_ADVICE[found.flaw], found.examples, found.count)
+        yield _concern(title, found.flaw.words, found.examples, found.count)

@@ -42,8 +42,7 @@ class Duplicates:
 def _places(split: Split, members: list[Member]) -> dict[Member, int]:
     """Return where in the split those members are that it has."""
     own = [member for member in members if member.split == split.paths.split]
-    with split.index() as index:
-        ids = index.table(["id"])["id"].combine_chunks()
+    ids = split.table(["id"])["id"].combine_chunks()
     found = pc.index_in(pa.array([member.id for member in own], pa.string()), ids).to_pylist()
     return {member: place for member, place in zip(own, found, strict=True) if place is not None}
 

@@ -84,10 +84,8 @@ def wave(sound: NDArray[np.float32] | None) -> Wave | None:
 
 def heatmaps(drawings: Mapping[Field, Drawing]) -> list[Heatmap]:
     """Draw the first features that have a vector, or a run of vectors, for each step."""
-    drawn = []
-    for field, matrix in [(field, each) for field, each in drawings.items() if isinstance(each, Matrix)][
-        :_MOST_HEATMAPS
-    ]:
+    matrices, drawn = [(field, each) for field, each in drawings.items() if isinstance(each, Matrix)], []
+    for field, matrix in matrices[:_MOST_HEATMAPS]:
         values = matrix.take(spread(matrix.steps, _COLUMNS))
         if values.size:
             rows = values.reshape(-1, values.shape[-1] if values.ndim > 1 else 1).astype(np.float32)

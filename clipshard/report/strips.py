@@ -3,14 +3,13 @@
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from itertools import accumulate
 
 from clipshard.curation.measures import picture_scores, sound_scores, steps_to_measure
 from clipshard.dataset.description import Description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
-from clipshard.errors import DatasetError
+from clipshard.errors import Code, DatasetError
 from clipshard.records.field_type import Drawing, Outlines, TimedWords
 from clipshard.records.fields import Field
 from clipshard.records.formats.base import Image
@@ -25,12 +24,12 @@ _SHOWN_FRAMES, _MEASURED_FRAMES, _LONG_SIDE = 8, 24, 160
 _GLIMPSED_FRAMES, _GLIMPSED_SIDE = 3, 120
 
 
-class Defect(StrEnum):
+class Defect(Code):
     """Each is a score of the `quality` feature. A clip has the flaw from `FLAWED_SHARE` of its length on."""
 
-    BLACK = "black"
-    FROZEN = "frozen"
-    SILENT = "silent"
+    BLACK = "black", "Check the rows' start and end, and that the videos play."
+    FROZEN = "frozen", "The picture hardly changes. Take still images out, or check the rows' start and end."
+    SILENT = "silent", "Check audio_channel. To leave out videos with no sound at all, set missing_audio to fail."
 
 
 @dataclass(frozen=True)

@@ -83,8 +83,7 @@ def _videos(table: Any, root: str) -> Any:
 def _flawed(split: Split, strips: list[Strip]) -> list[Flawed]:
     """Find the flaws in the index where the build measured them, and else in the sampled clips."""
     scored, found = scored_flaws(split.description), []
-    with split.index() as index:
-        table = index.table(["source", "row", *map(str, scored)]) if scored else None
+    table = split.table(["source", "row", *map(str, scored)]) if scored else None
     for flaw in Defect:
         if table is not None and flaw in scored:
             chosen = pc.field(str(flaw)) >= FLAWED_SHARE

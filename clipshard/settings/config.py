@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
@@ -10,10 +9,9 @@ from itertools import takewhile
 from typing import Any
 
 from clipshard import storage
-from clipshard.errors import UsageError
+from clipshard.errors import UsageError, log
 from clipshard.settings import SPECS, Settings, plain
-
-log = logging.getLogger("clipshard")
+from clipshard.settings.field import checked
 
 Layer = str | os.PathLike[str] | Mapping[str, Any] | Settings
 Config = Layer | Sequence[Layer] | None
@@ -119,10 +117,7 @@ def _overlay(settings: Settings, layer: Mapping[str, Any], origin: str) -> Setti
         elif _is_empty(value):
             values[name] = _unset(name, origin)
         else:
-            try:
-                values[name] = SPECS[name].parse(value)
-            except ValueError as error:
-                raise UsageError(f"{origin}{name} must be {error}, not {value!r}.") from None
+            values[name] = checked(origin + name, value, SPECS[name].parse)
     given = {name for name, value in values.items() if value not in (None, False)}
     for pair in _RIVALS:
         if given.issuperset(pair):

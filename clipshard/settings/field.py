@@ -11,25 +11,29 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any, TypeVar, cast
 
+from clipshard.errors import UsageError
+
 T = TypeVar("T")
 Parser = Callable[[Any], T]
 
 
 @dataclass(frozen=True)
 class Spec:
-    """All that is known of one setting."""
+    """All that is known of one setting, or of one option of a feature."""
 
     name: str
     default: Any
     parse: Parser[Any]
-    help: str
+    help: str = ""
+    decides_values: bool = True
+    """Otherwise a feature's option is no part of its fingerprint, so changing it computes nothing again."""
 
     @property
     def is_switch(self) -> bool:
         return self.parse is switch
 
 
-def setting(default: object, parse: Parser[T], help: str) -> T:
+def setting(default: object, parse: Parser[T], help: str = "") -> T:
     """Declare a field of a settings dataclass."""
     return dataclasses.field(default=cast(T, default), metadata={"parse": parse, "help": help})
 
@@ -130,3 +134,10 @@ def word_or(word: str, inner: Parser[T]) -> Parser[T | str]:
 def optional(inner: Parser[T]) -> Parser[T | None]:
     """Return a parser for which None or empty text unsets the setting."""
     return lambda value: None if value is None or value == "" else inner(value)
+
+
+def checked(name: str, value: object, parse: Parser[T]) -> T:
+    try:
+        return parse(value)
+    except ValueError as error:
+        raise UsageError(f"{name} must be {error}, not {value!r}.") from None

@@ -27,7 +27,7 @@ from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.job import CheckedJob, Job
 from clipshard.steps.plan.listing import ready_rows
 from clipshard.steps.plan.planning import Planned, find_source, plan_video
-from clipshard.steps.plan.probe import FindEnd
+from clipshard.steps.plan.probe import Ask
 from clipshard.steps.plan.published import clips_of
 from clipshard.steps.plan.requests import Batch
 from clipshard.steps.plan.reuse import SourceState, decide
@@ -168,7 +168,7 @@ def _thinned(batches: list[Batch]) -> Iterator[tuple[Planned, float]]:
 
 def _outcomes(work: Planned, workspace: Workspace, pool: Pool) -> Iterator[Clip | Failure]:
     for each in [work] if isinstance(work, Clip | Failure) else Extractor(workspace, pool).extract(work):
-        yield add_features(each, workspace, pool) if isinstance(each, Clip) and not each.dropped_by else each
+        yield add_features(each, workspace, pool) if isinstance(each, Clip) else each
 
 
 def _probe(video: ListedVideo, shared: Workspace, pool: Pool) -> _Probe:
@@ -201,7 +201,7 @@ def _probes(groups: list[ListedVideo], checked: CheckedJob) -> list[_Probe]:
         def start_process(_: int) -> None:
             """Ask for something that fails at once, so that no row's time includes a process's start."""
             with suppress(VideoError):
-                list(pool.run(FindEnd(folder)))
+                list(pool.run(Ask("find_end", folder)))
 
         def try_group(number: int) -> _Probe | None:
             in_time = number < _FEWEST_PROBES or time.monotonic() < deadline
@@ -235,12 +235,11 @@ def estimate(checked: CheckedJob) -> Estimate:
     if len(probes) > 1:
         deviation = statistics.stdev(probe.size - probe.rows * size / tried for probe in probes)
         error = 2 * scale * deviation * math.sqrt(len(probes) * (1 - len(probes) / len(groups)))
-    records, earlier = (
-        published.kept + scale * sum(probe.records for probe in probes),
-        swap.published(checked.job.paths),
-    )
+    records = published.kept + scale * sum(probe.records for probe in probes)
+    earlier = swap.published(checked.job.paths)
     total, lost = earlier.num_examples if earlier else 0, tuple(sorted(published.lost))
     account = Account(total, lost=lost, dropped=published.dropped, lost_parts=published.lost_parts)
+    dropped = published.dropped + published.dropped_rows
     return Estimate(
         rows=len(rows),
         tried_rows=tried,
@@ -255,5 +254,5 @@ def estimate(checked: CheckedJob) -> Estimate:
         workers=settings.worker_count,
         reused_rows=len(rows) - len(bad) - left - published.dropped_rows,
         published=published,
-        refusal=reason_to_refuse(checked.job, account, records, published.dropped, sum(failed.values())),
+        refusal=reason_to_refuse(checked.job, account, records, dropped, sum(failed.values())),
     )

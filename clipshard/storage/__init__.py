@@ -114,6 +114,12 @@ def read(path: str, offset: int = 0, length: int | None = None) -> bytes:
         return file.read(-1 if length is None else length)
 
 
+def read_if_there(path: str) -> bytes | None:
+    with suppress(FileNotFoundError):
+        return read(path)
+    return None
+
+
 def open_file(path: str) -> BinaryIO:
     try:
         return _backend(scheme(path)).open(path)

@@ -7,7 +7,6 @@ import uuid
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from clipshard.errors import ADVICE
 from clipshard.pipeline.launch import choose_settings, launch
 from clipshard.pipeline.logs import set_up_logs
 from clipshard.pipeline.progress import show_progress
@@ -132,5 +131,5 @@ def _estimate_lines(found: "Estimate", job: "Job", start_up: float) -> Iterator[
     yield f"  size      about {byte_size(found.size)}{give_or_take}; twice that while it builds"
     yield f"  time      about {duration(seconds)} on this machine, with {counted(found.workers, 'worker')}"
     for reason, rows in sorted(found.failed_rows.items(), key=lambda item: -item[1]):
-        yield f"  failed    about {counted(max(round(rows), 1), 'row')} as {reason}. {ADVICE[reason]}"
+        yield f"  failed    about {counted(max(round(rows), 1), 'row')} as {reason}. {reason.words}"
         yield f"            such as {found.examples[reason]}"

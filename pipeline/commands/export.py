@@ -1,20 +1,16 @@
 """Write a dataset as WebDataset tars, as a folder of files, or as ArrayRecord."""
 
 import argparse
-import math
 import os
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from typing import TYPE_CHECKING
-
-from tqdm import tqdm
 
 from clipshard import storage
 from clipshard.errors import BuildError, UsageError
 from clipshard.pipeline.logs import set_up_logs
-from clipshard.steps.plan.watch import ProgressLog, Step, watching
+from clipshard.pipeline.progress import show_progress
+from clipshard.steps.plan.watch import Step, watching
 from clipshard.text import counted, printable, some
 
 if TYPE_CHECKING:
@@ -24,7 +20,6 @@ if TYPE_CHECKING:
 TAKES_BEAM_FLAGS = True
 
 _FORMATS = ("webdataset", "folder", "arrayrecord")
-_LOG_SECONDS = 15
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -65,7 +60,7 @@ def _run_pipeline(runner: "Runner", exports: "list[Export]") -> bool:
     from clipshard.export.card import README, write_card
     from clipshard.pipeline.waiting import run_and_wait
     from clipshard.transforms.read_dataset import ReadDataset
-    from clipshard.transforms.write_export import WriteExport
+    from clipshard.transforms.write_export import write_export
 
     pipeline = runner.pipeline()
     with ExitStack() as stack:
@@ -82,32 +77,14 @@ def _run_pipeline(runner: "Runner", exports: "list[Export]") -> bool:
             message = f"{card} is yours, so it was left alone. For Hugging Face, add {some(unlisted)} to its configs."
             print(printable(message), file=sys.stderr)
         total = sum(export.split.description.num_examples for export in exports)
-        progress = stack.enter_context(_show_progress(total)) if runner.is_local else None
+        shown = stack.enter_context(show_progress({Step.EXPORTING: total})) if runner.is_local else None
+        progress = stack.enter_context(watching(shown)) if shown else None
         for export in exports:
             paths = export.split.paths
             clips = pipeline | f"Read {paths.split}" >> ReadDataset(paths.output, paths.split)
-            clips | f"Write {paths.split}" >> WriteExport(export, progress)
+            clips | f"Write {paths.split}" >> write_export(export, progress)
         if (state := run_and_wait(runner, pipeline)) is None:
             return False
     if state != "DONE" or not all(export.is_finished() for export in exports):
         raise BuildError(f"The job ended as {state} before the export was complete. Run the same command again.")
     return True
-
-
-@contextmanager
-def _show_progress(total: int) -> Iterator[ProgressLog]:
-    """Show a bar on a terminal, and a line now and then in a log."""
-    is_terminal, done, logged = sys.stderr.isatty(), 0, -math.inf
-
-    def advance(step: Step, records: float, failures: int) -> None:
-        nonlocal done, logged
-        done += round(records)
-        bar.update(round(records))
-        if not is_terminal and (now := time.monotonic()) - logged > _LOG_SECONDS:
-            logged = now
-            print(f"Exporting: {done:,} of {counted(total, 'clip')}", file=sys.stderr, flush=True)
-
-    with tqdm(desc="Exporting", total=total, unit="clip", leave=False, disable=not is_terminal) as bar:
-        advance(Step.WRITING, 0, 0)
-        with watching(advance) as log:
-            yield log

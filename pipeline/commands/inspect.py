@@ -30,12 +30,9 @@ def run(arguments: argparse.Namespace) -> int:
     paths = [os.path.expanduser(path) for path in arguments.paths]
     if arguments.export is not None and arguments.id is None:
         raise UsageError("--export needs --id, to say which record. clipshard inspect OUT shows some ids.")
-    try:
-        if len(paths) == 1 and f"{META}/" in storage.names(paths[0]):
-            return _dataset(paths[0], arguments)
-        _files(paths, arguments)
-    except PermissionError as error:
-        raise UsageError(f"{error.filename or paths[0]} can't be read: {error.strerror}.") from None
+    if len(paths) == 1 and f"{META}/" in storage.names(paths[0]):
+        return _dataset(paths[0], arguments)
+    _files(paths, arguments)
     return 0
 
 

@@ -2,7 +2,6 @@
 
 import argparse
 
-from clipshard.errors import UsageError
 from clipshard.text import printable
 
 
@@ -18,10 +17,7 @@ def run(arguments: argparse.Namespace) -> int:
 def report_and_tell(output_path: str, overwrite: bool = False) -> int:
     from clipshard.report.page import write_report
 
-    try:
-        report = write_report(output_path, overwrite)
-    except PermissionError as error:
-        raise UsageError(f"{error.filename or output_path} can't be read: {error.strerror}.") from None
+    report = write_report(output_path, overwrite)
     for warning in report.warnings:
         print(printable(f"Warning: {warning.title}"))
     print(printable(f"The report is {report.path}"))

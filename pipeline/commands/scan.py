@@ -3,12 +3,10 @@
 import argparse
 import shlex
 import sys
-from typing import Any
 
-from clipshard.errors import UsageError
 from clipshard.manifest.scan import Video, scan
 from clipshard.settings import SPECS, plain
-from clipshard.settings.field import Parser, exact, optional, path, whole
+from clipshard.settings.field import checked, exact, optional, path, whole
 from clipshard.text import counted, printable
 
 _FRACTION = exact("a number between 0 and 1, such as 0.2", lambda fraction: 0 < fraction < 1)
@@ -42,13 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    encoding = _checked("--encoding", SPECS["encoding"].parse, arguments.encoding)
-    image_rate = _checked("--image_rate", SPECS["image_rate"].parse, arguments.image_rate)
+    encoding = checked("--encoding", arguments.encoding, SPECS["encoding"].parse)
+    image_rate = checked("--image_rate", arguments.image_rate, SPECS["image_rate"].parse)
     result = scan(
-        _checked("DIR", path, arguments.folder),
-        _checked("--csv_path", optional(path), arguments.csv_path),
-        _checked("--validation_fraction", optional(_FRACTION), arguments.validation_fraction),
-        _checked("--seed", whole(0), arguments.seed),
+        checked("DIR", arguments.folder, path),
+        checked("--csv_path", arguments.csv_path, optional(path)),
+        checked("--validation_fraction", arguments.validation_fraction, optional(_FRACTION)),
+        checked("--seed", arguments.seed, whole(0)),
         arguments.overwrite,
         encoding,
         with_images=bool(image_rate),
@@ -77,10 +75,3 @@ def run(arguments: argparse.Namespace) -> int:
 
 def _wants_frames(videos: list[Video]) -> bool:
     return any(video.is_folder for video in videos) or 2 * sum(video.is_sound for video in videos) <= len(videos)
-
-
-def _checked(name: str, parse: Parser[Any], value: str | None) -> Any:
-    try:
-        return parse(value)
-    except ValueError as error:
-        raise UsageError(f"{name} must be {error}, not {value!r}.") from None

@@ -46,6 +46,7 @@ def run(arguments: argparse.Namespace) -> int:
             continue
         found, before = split.description, faults
         descriptions.append(found)
+        _ = [field.type for field in found.fields]  # A type that is unknown here raises, and is no damage.
         if arguments.split in (None, name):
             for line in split_faults(split, arguments.deep):
                 fault(line)

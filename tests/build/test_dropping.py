@@ -1,6 +1,7 @@
 """Rules drop clips, and a changed rule decodes only the clips that it lets back in."""
 
 import csv
+import os
 from fractions import Fraction
 
 import pytest
@@ -85,6 +86,20 @@ def test_the_records_of_a_row_that_its_columns_drop_are_accounted_for(project, m
     (project.folder / "v0.mp4").unlink()
     with pytest.raises(BuildError, match=r"would be lost.*'v0\.mp4'"):
         project.build(keep="mos > 0", **more)
+
+
+def test_a_video_that_was_only_touched_is_not_lost_when_its_columns_drop_it(project):
+    project.settings["number_columns"] = "mos"
+    project.build([row | {"mos": n} for n, row in enumerate(project.rows(2))])
+    os.utime(project.folder / "v0.mp4", (1, 1))
+    assert project.build(keep="mos > 0", jpeg_quality=50)["dropped"] == {"mos > 0": 1}
+
+
+def test_an_estimate_counts_the_records_of_a_row_that_its_columns_drop(project, command):
+    project.settings |= {"number_columns": "mos", "segment_seconds": 1}
+    project.build([row | {"mos": n} for n, row in enumerate(project.rows(2))])
+    said = command(*project.flags("--keep=mos > 0", "--max_removed_rate=0.1", "--estimate"))[1]
+    assert "Rules drop 2 of them" in said
 
 
 @pytest.mark.parametrize("frame_format", ["jpeg", "none"])

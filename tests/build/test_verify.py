@@ -74,5 +74,12 @@ def test_only_a_deep_check_finds_a_frame_that_was_wrong_when_it_was_written(proj
     assert (status, "'r0'" in said, "can't be decoded" in said) == (1, True, True)
 
 
+def test_a_type_of_a_later_release_is_not_called_damage(project, command):
+    (first, *others) = project.build(project.rows(1), features="quality")["fields"]
+    edit_description(fields=[first | {"codec": "later"}, *others])(project.out)
+    status, said = command("verify", project.out)
+    assert (status, "Upgrade clipshard" in said, "record 0" in said) == (1, True, False), said
+
+
 def test_a_folder_with_no_dataset_is_a_wrong_call(tmp_path, command):
     assert command("verify", tmp_path)[0] == 2

@@ -1,6 +1,7 @@
 """Adds features to staged clips, with no pipeline and no decoder."""
 
 import dataclasses
+import uuid
 from contextlib import closing
 
 import numpy as np
@@ -37,7 +38,8 @@ def staged_clip(folder, number=7, caption="0", **settings):
 
 
 def with_features(clip, folder, *features, **settings):
-    workspace = Workspace(Recipe.of(resolve(None, {"features": features, **settings})), str(folder), str(folder), "run")
+    recipe = Recipe.of(resolve(None, {"features": features, **settings}))
+    workspace = Workspace(recipe, str(folder), str(folder), uuid.uuid4().hex)
     with closing(Pool(workspace.settings)) as pool:
         return add_features(clip, workspace, pool)
 

@@ -17,4 +17,4 @@ def test_steps_are_what_tensorflow_would_write_and_read_back(shape):
     lists = tf.train.SequenceExample.FromString(record).feature_lists.feature_list
     assert [list(step.float_list.value) for step in lists[field.key].feature] == [v.ravel().tolist() for v in values]
     assert [step.int64_list.value[0] for step in lists["x/feature/timestamp"].feature] == times
-    np.testing.assert_array_equal(field.type.load(parse_example(record), field), values, strict=True)
+    np.testing.assert_array_equal(field.type.load(parse_example(record, "it"), field), values, strict=True)

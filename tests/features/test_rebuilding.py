@@ -7,9 +7,11 @@ from clipshard import Dataset
 from clipshard.errors import BuildError, StorageError
 from clipshard.steps.extract import deriving
 from support.datasets import examples, shard_bytes
+from support.videos import make_video
 
 NUMBERS = {"kind": "python", "name": "numbers", "function": "support.user_functions:numbers", "runs_by": "frame"}
 FIRST = {"kind": "python", "name": "first", "function": "support.user_functions:first_number"}
+END = {"kind": "python", "name": "end", "function": "support.user_functions:last_second", "needs": "frames"}
 UNSTORED = {"frame_format": "none", "decode_audio": True, "audio_format": "none"}
 
 
@@ -91,3 +93,12 @@ def test_a_feature_that_brings_in_the_sound_comes_and_goes_without_touching_the_
         project.build(features=[NUMBERS])
     assert project.work(features=[NUMBERS], overwrite=True) == (0, {"numbers": 0})
     assert shard_bytes(project.out) == without_sound
+
+
+@pytest.mark.parametrize("keep", [None, "end > 2.5", "seconds > 2.5", "end < 2.5"])
+def test_sound_that_lengthens_a_clip_gives_the_scores_and_verdicts_of_a_fresh_build(project, keep):
+    make_video(project.folder / "videos/v0.mp4", fps=10, size=(96, 64), audio="aac", audio_span=(0, 3))
+    make_video(project.folder / "videos/v1.mp4", seconds=4, fps=10, size=(96, 64), audio="aac")
+    project.build(features=[END], keep=keep)
+    rebuilt, fresh = (project.build(out, features=[END, "log_mel"], keep=keep) for out in ("out", "fresh"))
+    assert (rebuilt["dropped"], shard_bytes(project.out)) == (fresh["dropped"], shard_bytes(project.folder / "fresh"))

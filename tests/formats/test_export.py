@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 import tarfile
 from pathlib import Path
@@ -160,7 +161,7 @@ def test_no_id_leads_out_of_the_folder_or_onto_another_clips_files(compact, tmp_
 
 def test_the_first_releases_datasets_are_encoded_for_export(tmp_path, capsys):
     assert export(FORMAT_1, tmp_path, "webdataset") == 0
-    assert "Exporting: 0 of" in capsys.readouterr().err
+    assert re.search(r"Exporting: \d+ clips", capsys.readouterr().err)
     for split in ("train", "packed"):
         samples, items = samples_in(sorted(tmp_path.glob(f"{split}-*.tar"))), list(clipshard.Dataset(FORMAT_1, split))
         assert list(samples) == [item["id"] for item in items]

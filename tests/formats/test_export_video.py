@@ -61,7 +61,7 @@ def test_frames_that_are_encoded_again_are_all_but_the_same(tmp_path):
         return np.dstack([grain[:, number : number + width]] * 3)
 
     path = make_video(tmp_path / "a.mp4", 1, 25, SIZE, picture=picture)
-    for producer, settings in ((copied, COPY), (decoded, NATIVE | {"frame_format": "png"})):
+    for producer, settings in ((copied, COPY), (decoded, COPY | {"frame_format": "png"})):
         (clip,) = produced(producer, path, [(0.2, 0.8)], **settings)
         exported = np.array([image for _, image in all_frames(clip_video(clip, settings))])
         assert cv2.PSNR(exported.reshape(-1, 3), np.array(list(clip.frames())).reshape(-1, 3)) > 45
@@ -116,7 +116,7 @@ def test_uneven_frames_keep_their_own_times(tmp_path, frame_format):
 def test_repeated_frames_come_at_a_steady_rate(video, frame_format):
     settings = {"short_side": "native", "num_frames": 8, "frame_format": frame_format}
     (clip,) = produced(decoded, video, [(0, 0.08)], **settings)
-    assert [time for time, _ in all_frames(clip_video(clip, settings))] == pytest.approx(np.arange(8) / 100)
+    assert [time for time, _ in all_frames(clip_video(clip, COPY | settings))] == pytest.approx(np.arange(8) / 100)
 
 
 def test_an_exported_record_has_the_same_frames_and_sound_and_hides_none(video):

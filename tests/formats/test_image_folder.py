@@ -15,7 +15,7 @@ from clipshard.media.image_series import folder_version
 from clipshard.pipeline import build
 from clipshard.readers.pytorch import FramePairDataset
 from clipshard.settings.config import resolve
-from clipshard.steps.producers import image_folder
+from clipshard.steps import producers
 from support.datasets import write_manifest
 from support.formats import produced
 from support.videos import colour_error, number_of, stamped
@@ -39,18 +39,18 @@ def test_images_are_shown_in_numeric_order_and_true_colours(tmp_path, name):
     location = make_folder(tmp_path / "a", name, range(8, 12))
     (tmp_path / "a" / "._8.jpg").write_bytes(b"macOS")
     (tmp_path / "a" / "notes1.txt").write_text("no image")
-    (clip,) = produced(image_folder, location, **SETTINGS)
+    (clip,) = produced(producers, location, **SETTINGS)
     assert shown(clip) == [8, 9, 10, 11]
     assert max(map(colour_error, clip.frames())) < 6
 
 
 def test_a_clip_is_sampled_at_the_stated_rate_and_is_silent(tmp_path):
     location = make_folder(tmp_path / "a")
-    (clip,) = produced(image_folder, location, [(0.5, 9)], image_rate=12, fps=4, decode_audio=True, sample_rate=8000)
+    (clip,) = produced(producers, location, [(0.5, 9)], image_rate=12, fps=4, decode_audio=True, sample_rate=8000)
     assert shown(clip) == [7, 10, 13, 16, 19, 22]
     assert (clip.facts.end_us, clip.facts.clamped, clip.facts.has_audio) == (2_000_000, True, False)
     assert np.array_equal(clip.sound(), np.zeros(12000))
-    assert image_folder.find_end(location, resolve(None, SETTINGS)) == Fraction(2)
+    assert producers.find_end(location, resolve(None, SETTINGS)) == Fraction(2)
 
 
 @pytest.mark.parametrize("kind", ["tar", "zip"])
@@ -58,12 +58,12 @@ def test_a_folder_in_an_archive_is_read_in_place(tmp_path, kind):
     make_folder(tmp_path / "a", numbers=range(3))
     archive = shutil.make_archive(tmp_path / "frames", kind, tmp_path, "a")
     assert folder_version(f"{archive}/a", resolve())
-    assert shown(produced(image_folder, f"{archive}/a/", **SETTINGS)[0]) == [0, 1, 2]
+    assert shown(produced(producers, f"{archive}/a/", **SETTINGS)[0]) == [0, 1, 2]
 
 
 def test_a_gap_fails_only_the_clips_that_it_is_in(tmp_path):
     location = make_folder(tmp_path / "a", numbers=[*range(1, 7), *range(9, 25)])
-    before, across, after = produced(image_folder, location, [(0, 0.5), (0, 1), (1, 1.25)], **SETTINGS)
+    before, across, after = produced(producers, location, [(0, 0.5), (0, 1), (1, 1.25)], **SETTINGS)
     assert (shown(before), shown(after)) == ([1, 2, 3, 4, 5, 6], [13, 14, 15])
     assert (across.reason, across.detail) == (Reason.DAMAGED, "the folder has no image between numbers 6 and 9.")
 
@@ -74,7 +74,7 @@ def test_an_image_that_is_cut_short_fails_the_clip(tmp_path, name, kept):
     location = make_folder(tmp_path / "a", name, range(3))
     image = tmp_path / "a" / name.format(1)
     image.write_bytes(image.read_bytes()[: int(image.stat().st_size * kept)])
-    (error,) = produced(image_folder, location, **SETTINGS)
+    (error,) = produced(producers, location, **SETTINGS)
     assert error.reason is Reason.DAMAGED
     assert image.name in error.detail
 
@@ -84,7 +84,7 @@ def test_two_series_in_one_folder_are_refused(tmp_path, other):
     location = make_folder(tmp_path / "a", numbers=range(3))
     shutil.copy(tmp_path / "a" / "1.jpg", tmp_path / "a" / other)
     with pytest.raises(VideoError, match="more than one series"):
-        produced(image_folder, location, **SETTINGS)
+        produced(producers, location, **SETTINGS)
 
 
 SERIES = {
@@ -118,7 +118,7 @@ def named_folder(folder, names):
 
 @pytest.mark.parametrize("names", SERIES.values(), ids=SERIES)
 def test_a_series_is_in_order_and_image_rate_images_make_a_second(tmp_path, names):
-    (clip,) = produced(image_folder, named_folder(tmp_path, names), **SETTINGS | {"image_rate": 10})
+    (clip,) = produced(producers, named_folder(tmp_path, names), **SETTINGS | {"image_rate": 10})
     assert (shown(clip), clip.facts.end_us) == (list(range(len(names))), 100_000 * len(names))
 
 
@@ -132,7 +132,7 @@ def test_a_series_is_in_order_and_image_rate_images_make_a_second(tmp_path, name
     ],
 )
 def test_a_gap_in_a_stepped_or_timed_series_fails(tmp_path, names, between):
-    (error,) = produced(image_folder, named_folder(tmp_path, names), **SETTINGS)
+    (error,) = produced(producers, named_folder(tmp_path, names), **SETTINGS)
     assert error.detail == f"the folder has no image between numbers {between}."
 
 
@@ -149,9 +149,9 @@ def test_a_gap_in_a_stepped_or_timed_series_fails(tmp_path, names, between):
 def test_the_patterns_in_a_refusal_each_pick_one_series(tmp_path, forms):
     location = named_folder(tmp_path, [form.format(number) for form in forms for number in range(3)])
     with pytest.raises(VideoError, match="more than one series") as caught:
-        produced(image_folder, location, **SETTINGS)
+        produced(producers, location, **SETTINGS)
     patterns = re.findall("'(.*?)'", caught.value.detail.partition("image_pattern")[2])
-    found = [shown(produced(image_folder, location, image_pattern=each, **SETTINGS)[0]) for each in patterns]
+    found = [shown(produced(producers, location, image_pattern=each, **SETTINGS)[0]) for each in patterns]
     assert sorted(found) == [[0, 1, 2], [3, 4, 5], [6, 7, 8]][: len(forms)]
 
 
@@ -166,20 +166,20 @@ def test_the_patterns_in_a_refusal_each_pick_one_series(tmp_path, forms):
 )
 def test_two_series_are_not_taken_for_one_clock(tmp_path, names):
     with pytest.raises(VideoError, match="more than one series"):
-        produced(image_folder, named_folder(tmp_path, names), **SETTINGS)
+        produced(producers, named_folder(tmp_path, names), **SETTINGS)
 
 
 def test_names_with_no_order_and_a_pattern_that_matches_nothing_are_named_as_the_cause(tmp_path):
     with pytest.raises(VideoError, match="names give no order"):
-        produced(image_folder, named_folder(tmp_path / "a", ["3fa9c", "b71e0", "c4d"]), **SETTINGS)
+        produced(producers, named_folder(tmp_path / "a", ["3fa9c", "b71e0", "c4d"]), **SETTINGS)
     with pytest.raises(VideoError, match=r"'rgb\*' matches none .* such as 'img\*.png'"):
-        produced(image_folder, named_folder(tmp_path / "b", ["img1", "img2"]), image_pattern="rgb*", **SETTINGS)
+        produced(producers, named_folder(tmp_path / "b", ["img1", "img2"]), image_pattern="rgb*", **SETTINGS)
 
 
 def test_depth_maps_in_another_format_beside_the_frames_are_left_out(tmp_path):
     location = make_folder(tmp_path / "a", numbers=range(2))
     Image.new("L", (8, 8)).save(tmp_path / "a/0.pgm")
-    assert shown(produced(image_folder, location, **SETTINGS)[0]) == [0, 1]
+    assert shown(produced(producers, location, **SETTINGS)[0]) == [0, 1]
 
 
 def test_another_pattern_decodes_afresh_and_finds_its_own_shots(tmp_path):
@@ -215,11 +215,11 @@ def test_deep_images_that_use_little_of_their_range_are_noted(tmp_path, name, ch
         image = np.full((48, 64, channels), level, np.uint16)
         image[:4] = 65535  # No depth was measured here.
         cv2.imwrite(tmp_path / name.format(number), image)
-    assert produced(image_folder, f"{tmp_path}/", **SETTINGS)[0].facts.notes == notes
+    assert produced(producers, f"{tmp_path}/", **SETTINGS)[0].facts.notes == notes
 
 
 def test_under_copy_images_are_encoded_and_noted(tmp_path):
-    (clip,) = produced(image_folder, make_folder(tmp_path / "a", numbers=range(3)), frame_format="copy", **SETTINGS)
+    (clip,) = produced(producers, make_folder(tmp_path / "a", numbers=range(3)), frame_format="copy", **SETTINGS)
     assert (shown(clip), clip.facts.notes) == ([0, 1, 2], ("not_copied",))
 
 

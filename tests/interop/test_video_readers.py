@@ -94,7 +94,7 @@ def exported(request, folder, tmp_path_factory):
         from array_record.python.array_record_module import ArrayRecordReader
 
         for record in ArrayRecordReader(str(folder / to / f"{name}-00000-of-00001.array_record")).read_all():
-            context = parse_example(record).context
+            context = parse_example(record, "the export").context
             key, video = (context[each].bytes_list.value[0] for each in ("example/id", "clip/encoded_media_bytes"))
             (place / f"{key.decode()}.mp4").write_bytes(video)
     return {place / f"{key}.mp4": expected(name, *clip) for key, clip in CLIPS.items()}

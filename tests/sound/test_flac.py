@@ -10,8 +10,9 @@ from clipshard import DatasetError
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.flac import encode_flac
 from clipshard.records.record_format import RecordFormat
+from clipshard.settings import Settings
 
-FORMAT = RecordFormat.of({"audio_format": "flac"})
+FORMAT = RecordFormat.of(vars(Settings(audio_format="flac")))
 LEVELS = np.random.default_rng(0).integers(-32768, 32768, 300_001).astype(np.int16)
 
 

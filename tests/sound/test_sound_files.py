@@ -12,8 +12,9 @@ from clipshard.errors import Reason, VideoError
 from clipshard.media.containers.file import VideoFile
 from clipshard.records.raw_media import RawFiles, RawMedia
 from clipshard.records.record_format import RecordFormat
+from clipshard.steps.producers import find_end
 from clipshard.steps.producers.base import Order
-from clipshard.steps.producers.sound_only import find_end, produce
+from clipshard.steps.producers.sound_only import produce
 from support.decoding import decode, lag_and_gain, span
 from support.sounds import CODECS, make_sound, plain_sound, sound_clip, sound_clips, sound_settings
 from support.videos import chirp, make_video
@@ -50,7 +51,7 @@ def test_a_whole_file_has_the_samples_that_were_encoded_and_no_others(files, end
     clip = sound_clip(files[ending])
     assert (clip.facts.frames, clip.facts.num_samples, clip.facts.has_audio) == (0, COUNT, True)
     assert lag_and_gain(clip.sound(), 0) == (0, pytest.approx(1, abs=0.06))
-    assert round(find_end(str(files[ending]), sound_settings()) * 48000) == COUNT
+    assert round(find_end(str(files[ending]), sound_settings(), decodes_frames=False) * 48000) == COUNT
 
 
 @pytest.mark.parametrize("ending", CODECS)
@@ -250,7 +251,7 @@ def test_a_late_clip_of_a_long_file_reads_little_of_it(files, tmp_path, monkeypa
     ).read_bytes()
     head = data[: data.index(b"data") + 4] + b"\xff" * 4 if name == "a.wav" else b""
     path.write_bytes(head + data[len(head) :] * (8_000_000 // len(data)))
-    end, sizes, read = find_end(str(path), sound_settings()), [], VideoFile.read
+    end, sizes, read = find_end(str(path), sound_settings(), decodes_frames=False), [], VideoFile.read
     monkeypatch.setattr(VideoFile, "read", lambda *arguments: sizes.append(len(got := read(*arguments))) or got)
     assert sound_clip(path, end - 4, end - 3).facts.num_samples == 48000
     assert sum(sizes) < 3_000_000
@@ -260,7 +261,7 @@ def test_a_videos_clip_has_the_sound_and_the_end_that_it_has_with_frames(tmp_pat
     path = make_video(tmp_path / "a.mp4", 2, size=(48, 32), audio="aac")
     clip, media = sound_clip(path, 0.7), decode(path, 0.7, decode_audio=True)
     assert clip.sound().tobytes() == media.sound.tobytes()
-    assert find_end(str(path), sound_settings()) == media.end
+    assert find_end(str(path), sound_settings(), decodes_frames=False) == media.end
 
 
 def test_sound_that_is_not_stored_is_left_for_the_features(files, tmp_path):

@@ -49,3 +49,7 @@ def crop_or_misbehave(frames):
     if video == 0:
         raise KeyError("no face")
     return {1: None, 2: frames[1:], 3: frames / 255}.get(video, frames[:, 5:26, 8:41])
+
+
+def last_second(item):
+    return item["end_us"] / 1e6

@@ -11,7 +11,7 @@ from clipshard import storage
 from clipshard.errors import UsageError
 from clipshard.manifest.table import Origin
 from clipshard.manifest.text_file import decode
-from clipshard.text import spreadsheet_cell, spreadsheet_lines
+from clipshard.text import spreadsheet_lines, unguard
 
 DUPLICATE = "duplicate"
 """The `dropped_by` of the clips that this file drops."""
@@ -86,14 +86,12 @@ def to_csv(members: Iterable[Member]) -> bytes:
     lines = (
         (m.group, m.split, m.id, int(m.keep), *(m.place or ("", "", "")), m.note, m.stamp, m.copy_of) for m in members
     )
-    return f"{','.join(COLUMNS + _FURTHER)}\n".encode() + spreadsheet_lines(lines, _escaped)
+    return f"{','.join(COLUMNS + _FURTHER)}\n".encode() + spreadsheet_lines(lines, shown=str)
 
 
 def read_members(path: str) -> list[Member]:
     """Return the file's lines, or none if there is no file. A spreadsheet may have saved it in its own way."""
-    try:
-        data = storage.read(path)
-    except FileNotFoundError:
+    if (data := storage.read_if_there(path)) is None:
         return []
     origin = Origin(path)
     text = _text(data, origin)
@@ -114,7 +112,7 @@ def read_members(path: str) -> list[Member]:
         cell = dict(zip(names, cells, strict=False))
         if (keep := _KEEP.get(cell.get("keep", "").strip().lower())) is None:
             raise origin.refusal(line, f"keep is {cell.get('keep', '')!r}. Write 1 to keep the clip, or 0 to drop it.")
-        group, split, clip_id = (_unescaped(cell.get(name, "")) for name in ("group", "split", "id"))
+        group, split, clip_id = (unguard(cell.get(name, "")) for name in ("group", "split", "id"))
         if not split.strip() or not clip_id:
             raise origin.refusal(line, "the split or the id is empty. Fill it in, or take the line out.")
         note, stamp, copy_of = (cell.get(name, "").strip() for name in ("note", "stamp", "copy_of"))
@@ -129,17 +127,3 @@ def _text(data: bytes, origin: Origin) -> str:
         if b"\0" not in data[:8]:
             return data.decode("utf-8-sig")
     return decode(data, origin)
-
-
-def _looks_like_formula(text: str) -> bool:
-    bare = text.lstrip("'")
-    return spreadsheet_cell(bare) != bare
-
-
-def _escaped(text: str) -> str:
-    """Add an apostrophe to `=a`, and to `'=a` too, so that the two stay apart."""
-    return f"'{text}" if _looks_like_formula(text) else text
-
-
-def _unescaped(text: str) -> str:
-    return text.removeprefix("'") if _looks_like_formula(text) else text

@@ -25,7 +25,7 @@ class Signer:
 
     def clips(self) -> Iterator[tuple[str, SignedClip]]:
         """Yield each clip with its stamp. A dropped one whose signature is gone has an empty one."""
-        for batch in self._batches():
+        for batch in self._split.batches(MOST_IN_A_FILE):
             self._sign({name: entry for entry in batch if not self._is_signed(name := Stretch.of(entry).name)})
             for entry in batch:
                 yield self._clip(entry)
@@ -35,17 +35,6 @@ class Signer:
 
     def _is_signed(self, name: str) -> bool:
         return name in self._known and self._known[name].frames == self._frames
-
-    def _batches(self) -> Iterator[list[Entry]]:
-        batch: list[Entry] = []
-        with self._split.index() as index:
-            for shard in range(len(self._split.description.shards)):
-                for entry in index.of_shard(shard):
-                    batch.append(entry)
-                    if len(batch) == MOST_IN_A_FILE:
-                        yield batch
-                        batch = []
-        yield batch
 
     def _sign(self, entries: dict[str, Entry]) -> None:
         made: dict[str, Stored] = {}

@@ -1,20 +1,14 @@
 """Decodes every frame of a stretch of video to a thumbnail, with the build's own decoder."""
 
 import dataclasses
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
 from fractions import Fraction
-from typing import NamedTuple
 
 import numpy as np
 from av.video.reformatter import VideoReformatter
 
 from clipshard.curation.shots.frames import HEIGHT, WIDTH, ThumbnailSequence
-from clipshard.errors import Reason, VideoError
-from clipshard.media.containers.file import VideoFile
-from clipshard.media.decoding.clips import open_decoder
-from clipshard.media.decoding.interface import DecodePass, Decoder, Untrusted
-from clipshard.media.image_folder import is_image_folder, open_folder
+from clipshard.media.decoding.clips import open_source
+from clipshard.media.decoding.interface import DecodePass, first_trusted
 from clipshard.media.sampling import Span
 from clipshard.media.timeline import SLACK, Timeline
 from clipshard.media.units import MICROSECONDS
@@ -23,32 +17,10 @@ from clipshard.settings import Settings
 _UNTAGGED = 2
 
 
-class ShotScan(NamedTuple):
-    sequence: ThumbnailSequence | None
-    """The undamaged frames, if there are any."""
-    still_until_us: int
-    """The frame that is on screen at the stretch's end is the last one before this time."""
-
-
-def read_reel(location: str, start_us: int, end_us: int | None, settings: Settings) -> ShotScan:
-    """Return what is on screen in a stretch."""
-    span, silent = Span.of(start_us, end_us), dataclasses.replace(settings, decode_audio=False)
-    with _opened(location, silent) as decoder:
-        for attempt in decoder.passes(span):
-            try:
-                return ShotScan(_read(attempt, span), _still_until(attempt.timeline, span))
-            except Untrusted:
-                continue
-    raise VideoError(Reason.DAMAGED, "the file gives different packets each time that it is read.")
-
-
-@contextmanager
-def _opened(location: str, settings: Settings) -> Iterator[Decoder]:
-    if is_image_folder(location, settings):
-        yield open_folder(location, settings)
-        return
-    with closing(VideoFile.open(location)) as file, closing(open_decoder(file, settings)) as decoder:
-        yield decoder
+def read_stretch(location: str, span: Span, settings: Settings) -> tuple[ThumbnailSequence | None, int]:
+    """Return a stretch's undamaged frames, if it has any, and the time of the first frame after it."""
+    with open_source(location, dataclasses.replace(settings, decode_audio=False)) as decoder:
+        return first_trusted(decoder, span, lambda each: (_read(each, span), _still_until(each.timeline, span)))
 
 
 def _read(attempt: DecodePass, span: Span) -> ThumbnailSequence | None:

@@ -22,6 +22,7 @@ from typing import Any
 from clipshard.curation.shots.frames import Transition
 from clipshard.curation.shots.transitions import Shot, find_transitions, shots_between
 from clipshard.errors import Reason, VideoError
+from clipshard.media.sampling import Span
 from clipshard.settings import Settings
 
 SHOTS_REVISION = 2
@@ -48,10 +49,10 @@ class SearchStretch:
     sensitivity: float
 
     def run(self, settings: Settings) -> Iterator[tuple[list[Transition], int]]:
-        from clipshard.curation.shots.reading import read_reel
+        from clipshard.curation.shots.reading import read_stretch
 
         until = None if self.end_us is None else self.end_us + MARGIN_US
-        sequence, still_until = read_reel(self.location, max(0, self.start_us - MARGIN_US), until, settings)
+        sequence, still_until = read_stretch(self.location, Span.of(max(0, self.start_us - MARGIN_US), until), settings)
         found = find_transitions(sequence, self.sensitivity) if sequence else []
         yield list(own_part(found, self.start_us, self.end_us)), still_until
 

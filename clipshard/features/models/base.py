@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,30 +18,26 @@ from clipshard.features.options import matching, option
 from clipshard.records.formats.base import Image
 from clipshard.settings.field import text
 
-if TYPE_CHECKING:
-    from clipshard.features.models.images import ImageEncoder
-
-Encoder = TypeVar("Encoder")
-
 _EXTRA = ("transformers", "torch", "torchvision", "PIL")
 _DEVICE = matching(r"cpu|mps|cuda(:\d+)?", "cpu, cuda, cuda:NUMBER or mps")
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelFeature(Feature, Generic[Encoder]):
+class ModelFeature(Feature):
     # The checkpoint stands for the model in the fingerprint, so a folder may move.
     model: str = option(text, decides_values=False)
     device: str = option(_DEVICE, "cpu", decides_values=False)
     _checkpoint: Checkpoint | None = None
 
     cost = 3
+    has_one_shape = True
 
     @abstractmethod
-    def load(self, checkpoint: Checkpoint, device: str) -> Encoder:
+    def load(self, checkpoint: Checkpoint, device: str) -> Any:
         """Return what runs the model, by way of `runtime.once`."""
 
     @property
-    def encoder(self) -> Encoder:
+    def encoder(self) -> Any:
         assert self._checkpoint, "a build pins its features first"
         with self._explaining():
             return self.load(self._checkpoint, self.device)
@@ -80,28 +76,29 @@ class ModelFeature(Feature, Generic[Encoder]):
             raise UsageError(f"The feature {self.name} can't use the model {self.model}: {cause}.") from error
 
 
-class FrameModelFeature(ModelFeature[Encoder]):
+class FrameModelFeature(ModelFeature):
     """Embeds each frame. The features of a clip that share a model share that work."""
 
     needs_frames = True
 
-    @property
-    @abstractmethod
-    def images(self) -> "ImageEncoder": ...
+    def load(self, checkpoint: Checkpoint, device: str) -> Any:
+        from clipshard.features.models import images, runtime
+
+        return runtime.once(images.ImageEncoder, checkpoint, device)
 
     @property
     def batch_size(self) -> int:
         return frames_in_a_batch(self.device)
 
     def prepare(self, clip: ClipView) -> Iterable[Image]:
-        return () if self.images in clip.shared else clip.frames()
+        return () if self.encoder in clip.shared else clip.frames()
 
     def infer(self, batch: Sequence[Image]) -> Sequence[Any]:
-        return list(self.images.embed(batch))
+        return list(self.encoder.embed(batch))
 
     def vectors(self, clip: ClipView, outputs: Sequence[Any]) -> NDArray[np.float32]:
         """Return [frames, D], in `finish`."""
-        return np.asarray(clip.shared.setdefault(self.images, outputs))
+        return np.asarray(clip.shared.setdefault(self.encoder, outputs))
 
 
 def frames_in_a_batch(device: str) -> int:

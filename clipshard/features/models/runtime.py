@@ -29,20 +29,16 @@ def run(function: Callable[..., T], *arguments: Any) -> T:
     return _thread.submit(torch.no_grad()(function), *arguments).result()
 
 
-def once(kind: Callable[[Checkpoint, str], T], checkpoint: Checkpoint, device: str) -> T:
+@cache
+def once(kind: Any, checkpoint: Checkpoint, device: str) -> Any:
     """Return this process's one encoder of a kind for a model."""
-    if (key := (kind, checkpoint, device)) not in _encoders:
-        run(_make, *key)
-    return _encoders[key]  # type: ignore[no-any-return]
+    return run(_make, kind, checkpoint, device)
 
 
-_encoders: dict[tuple[Any, Checkpoint, str], Any] = {}
-
-
-def _make(kind: Callable[[Checkpoint, str], Any], checkpoint: Checkpoint, device: str) -> None:
-    if (kind, checkpoint, device) not in _encoders:  # Another thread may have asked first.
-        with _quietly():
-            _encoders[kind, checkpoint, device] = kind(checkpoint, device)
+@cache  # Two threads may ask at once, and take their turns here.
+def _make(kind: Any, checkpoint: Checkpoint, device: str) -> Any:
+    with _quietly():
+        return kind(checkpoint, device)
 
 
 @contextmanager

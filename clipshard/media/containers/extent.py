@@ -9,7 +9,7 @@ from itertools import count, pairwise
 from clipshard.errors import Reason, VideoError
 from clipshard.media.containers import matroska
 from clipshard.media.containers.scan import PacketScan
-from clipshard.media.timeline import Clock, Flaw
+from clipshard.media.timeline import Flaw
 from clipshard.media.units import MICROSECONDS
 
 _LONGEST_OVERHANG = 1
@@ -35,8 +35,7 @@ def extent(scan: PacketScan) -> tuple[Fraction | None, list[Flaw]]:
         reason = Reason.TRUNCATED if cut or partial or matroska.is_live(scan.source.file) else Reason.DAMAGED
         start = flaw_at(scan, last).start
         if scan.sound:
-            packet, stamp = scan.sound[-1]
-            sound_end = Clock(Fraction(packet.time_base), scan.source.clock.zero).seconds(stamp)
+            sound_end = scan.source.sound_clock.seconds(scan.sound[-1][1])
             start = min(start, sound_end) if sound_end > start - 2 else start
         flaws.insert(0, Flaw(start, None, reason))
     elif (sound_end := _sound_end(scan)) > end + _LONGEST_OVERHANG:
@@ -59,9 +58,7 @@ def flaw_at(scan: PacketScan, number: int) -> Flaw:
 
 
 def _lost_sound(scan: PacketScan) -> Iterator[Flaw]:
-    if (audio := scan.source.audio) is None:
-        return
-    seconds = Clock(Fraction(audio.time_base or 1), scan.source.clock.zero).seconds
+    seconds = scan.source.sound_clock.seconds
     for since, until in scan.sound_losses:
         start = seconds(int(since)) if math.isfinite(since) else Fraction(0)
         yield Flaw(start, seconds(int(until)) if math.isfinite(until) else None, Reason.DAMAGED)
@@ -117,7 +114,7 @@ def _sound_end(scan: PacketScan) -> Fraction:
     end = stamp + (packet.duration or 0)
     if scan.source.kind == "mov" and audio.duration:  # An edit list can cut the last packet short.
         end = max(stamp, min(end, (audio.start_time or 0) + audio.duration))
-    return Clock(Fraction(packet.time_base), scan.source.clock.zero).seconds(end)
+    return scan.source.sound_clock.seconds(end)
 
 
 def _whole_microseconds(seconds: Fraction) -> Fraction:

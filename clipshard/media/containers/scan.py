@@ -37,7 +37,7 @@ from clipshard.media.containers.sound_losses import SoundLosses, Stretch
 from clipshard.media.containers.source import Source
 from clipshard.media.decoding.interface import Untrusted
 from clipshard.media.sampling import Span
-from clipshard.media.timeline import SLACK, Clock
+from clipshard.media.timeline import SLACK
 
 PRE_ROLL = Fraction(1, 4)
 """Seconds of sound that are decoded before a clip and after it, for the codec and the resampler to settle."""
@@ -156,9 +156,8 @@ class _Scanner:
         self.target = None if target is None else clock.ticks(target)
         self.limit = None if end is None else clock.ticks(end + SLACK)
         self.give_up = None if end is None else clock.ticks(end + self.source.streams_apart)
-        sound_clock = Clock(Fraction(source.audio.time_base or 1), clock.zero) if source.audio else clock
-        self.sound_first = sound_clock.ticks(self.sound_start)
-        self.sound_limit = None if end is None else sound_clock.ticks(end + PRE_ROLL)
+        self.sound_first = source.sound_clock.ticks(self.sound_start)
+        self.sound_limit = None if end is None else source.sound_clock.ticks(end + PRE_ROLL)
         self.sound_done = source.audio is None
         self.sound_losses = SoundLosses(source.file, source.kind, (source.audio or source.video).id, has_picture=True)
         self.sound_follows_loss = False

@@ -134,6 +134,7 @@ class Source:
         lacks_index = self.kind == "mxf" and not 0 < mxf_footer(file) < file.size
         self.stores_presentation_times = not (self.has_no_times or lacks_index or self.kind in _DECODING_TIMES_ONLY)
         self.clock = Clock(Fraction(self.video.time_base or 1), self._zero([*videos, *streams.audio]))
+        self.sound_clock = Clock(Fraction((self.audio or self.video).time_base or 1), self.clock.zero)
         self.reorder_depth = self.video.codec_context.reorder_depth if self.video.codec_context else 16
         self.pixel_aspect = Fraction(self.video.sample_aspect_ratio or 1)
         # An MP4's index places each stream exactly. Elsewhere sound may lie this many seconds from its pictures.

@@ -3,11 +3,13 @@
 Recorders and file systems pad files, and some writers overstate a size, so neither of those is a cut.
 """
 
+from collections.abc import Callable
+
 from clipshard.media.containers import matroska, mp4
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.containers.tags import after_tags, before_last_tag
 
-_LARGEST_OGG_PAGE = 65307
+LARGEST_OGG_PAGE = 65307
 _TAIL = 2**16
 _TS_PACKET = 188
 _FLAC_SLACK = 8
@@ -71,10 +73,6 @@ def _avi(file: VideoFile) -> bool:
     return offset > file.size + 1
 
 
-def _flv(file: VideoFile) -> bool:
-    return _end_of_last_tag(file) is None
-
-
 def _end_of_last_tag(file: VideoFile) -> int | None:
     """Each tag of an FLV is followed by its size."""
 
@@ -102,16 +100,15 @@ def _zeros(file: VideoFile) -> bool:
     return file.read(file.size - 1, 1) == b"\0"
 
 
-def _ogg(file: VideoFile) -> bool:
-    return _end_of_last_page(file) > file.size
-
-
 def _end_of_last_page(file: VideoFile) -> int:
-    """An Ogg page has a header of 27 bytes, whose last one counts the lengths that follow."""
-    start, tail = _tail(file, _LARGEST_OGG_PAGE)
+    start, tail = _tail(file, LARGEST_OGG_PAGE)
     start += max(0, tail.rfind(b"OggS"))
-    page = file.read(start, 27 + 255).ljust(27, b"\0")
-    return start + 27 + page[26] + sum(page[27 : 27 + page[26]])
+    return start + ogg_page_size(file.read(start, 27 + 255).ljust(27, b"\0"))
+
+
+def ogg_page_size(page: bytes) -> int:
+    """An Ogg page has a header of 27 bytes, whose last one counts the lengths that follow."""
+    return 27 + page[26] + sum(page[27 : 27 + page[26]])
 
 
 def _asf(file: VideoFile) -> bool:
@@ -127,14 +124,6 @@ def mxf_footer(file: VideoFile) -> int:
         return 0
     fields = 17 + (head[16] & 0x7F if head[16] & 0x80 else 0)
     return int.from_bytes(head[fields + 24 : fields + 32])
-
-
-def _mxf(file: VideoFile) -> bool:
-    return mxf_footer(file) > file.size
-
-
-def _gif(file: VideoFile) -> bool:
-    return _end_of_gif(file) is None
 
 
 def _end_of_gif(file: VideoFile) -> int | None:
@@ -156,14 +145,14 @@ def _end_of_gif(file: VideoFile) -> int | None:
     return end if file.read(end - 2, 2) == b"\0;" else file.remembered("end of GIF", walk)
 
 
-_CHECKS = {
+_CHECKS: dict[str, Callable[[VideoFile], bool]] = {
     "mov": _mp4,
     "matroska": matroska.is_cut_short,
     "avi": _avi,
-    "flv": _flv,
+    "flv": lambda file: _end_of_last_tag(file) is None,
     "mpegts": _ts,
-    "ogg": _ogg,
+    "ogg": lambda file: _end_of_last_page(file) > file.size,
     "asf": _asf,
-    "mxf": _mxf,
-    "gif": _gif,
+    "mxf": lambda file: mxf_footer(file) > file.size,
+    "gif": lambda file: _end_of_gif(file) is None,
 }

@@ -6,7 +6,6 @@ doubt, the copy is decoded too and held against the source.
 """
 
 import math
-from bisect import bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
@@ -50,7 +49,8 @@ def copy_clip(decoder: Decoder, span: Span, settings: Settings) -> tuple[Copied,
     end = clip_end(span, attempt.timeline)
     samples = choose(span.start, end, attempt.timeline, settings)
     try:
-        packets = _needed_packets(attempt, samples.frames)
+        own = attempt.packet_of[samples.frames].tolist()
+        packets = range(attempt.keyframe_for(min(own), attempt.scan.stamps[own[0]]), max(own) + 1)
         geometry, pixel_aspect = _picture(attempt, packets.start, samples.frames[0], settings)
         attempt.check(packets)
         copied = _copy(attempt, packets, samples.frames, end, pixel_aspect, settings)
@@ -91,15 +91,6 @@ def _is_doubtful(attempt: PlannedPass) -> bool:
     is_out_of_order = scan.source.reorder_depth and all(earlier < later for earlier, later in pairwise(scan.stamps))
     # The copy may lack a set-up that came earlier in the file. Margins are FFmpeg's to carry over, in its own rounding.
     return bool(_codec(attempt) in _OLDER_CODECS or is_out_of_order or scan.setup.is_needed or scan.source.margins)
-
-
-def _needed_packets(attempt: PlannedPass, frames: list[int]) -> range:
-    """Return the numbers of the packets from a keyframe to the last that any of these frames comes from."""
-    keys, stamps, own = attempt.scan.keys, attempt.scan.stamps, attempt.packet_of[frames]
-    key, earliest = bisect_right(keys, own.min()) - 1, stamps[own[0]]
-    while key and earliest < stamps[keys[key]]:
-        key -= 1  # In an open group, a frame shown before its keyframe needs the group before.
-    return range(keys[key], int(own.max()) + 1)
 
 
 def _picture(attempt: PlannedPass, keyframe: int, first: int, settings: Settings) -> tuple[Geometry, Fraction]:

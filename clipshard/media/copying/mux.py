@@ -11,12 +11,15 @@ FFmpeg's muxer hides the lead-in if that has negative times. It can't hide the t
 
 import io
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import pairwise
 from typing import Any
 
 import av
+
+from clipshard.media.containers import mp4
+from clipshard.media.containers.file import VideoFile
 
 _LENGTH_AT = {b"mvhd": (16, 24), b"tkhd": (20, 28), b"elst": (8, 8)}
 """Where a box has its length in time, in its versions 0 (32 bits) and 1 (64 bits)."""
@@ -56,24 +59,14 @@ def mux(
             packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, rate), old.is_keyframe
             packet.pts, packet.dts, packet.duration = shown * scale, (decoded - delay) * scale, gaps[shown] * scale
             container.mux(packet)
-    with file.getbuffer() as content:
-        _set_length(content, length * scale)
+    _set_length(file, 0, file.seek(0, io.SEEK_END), length * scale)
     return file.getvalue()
 
 
-def _set_length(content: memoryview, length: int) -> None:
-    for name, body in _boxes(content):
-        if name in _PARENTS:
-            _set_length(body, length)
-        elif name in _LENGTH_AT:
-            struct.pack_into(">Q" if body[0] else ">I", body, _LENGTH_AT[name][body[0]], length)
-
-
-def _boxes(content: memoryview) -> Iterator[tuple[bytes, memoryview]]:
-    at = 0
-    while at < len(content):
-        size, name = struct.unpack_from(">I4s", content, at)
-        if size == 1:
-            (size,) = struct.unpack_from(">Q", content, at + 8)
-        yield name, content[at + 8 : at + size]
-        at += size
+def _set_length(file: io.BytesIO, start: int, end: int, length: int) -> None:
+    for box in list(mp4.boxes(VideoFile(file), start, end)):
+        if box.name in _PARENTS:
+            _set_length(file, box.start, box.end, length)
+        elif box.name in _LENGTH_AT:
+            with file.getbuffer()[box.start :] as body:
+                struct.pack_into(">Q" if body[0] else ">I", body, _LENGTH_AT[box.name][body[0]], length)

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Generic
 
-from clipshard.errors import Reason, VideoError
+from clipshard.errors import VideoError
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.decoding import limits
 from clipshard.media.decoding.builtin import BuiltinDecoder
-from clipshard.media.decoding.interface import DecodePass, Decoder, Untrusted
+from clipshard.media.decoding.interface import DecodePass, Decoder, Untrusted, first_trusted
 from clipshard.media.decoding.output import Output, Sink
+from clipshard.media.image_folder import is_image_folder, open_folder
 from clipshard.media.picture.depth import DIM, used_range
 from clipshard.media.picture.geometry import Geometry
 from clipshard.media.sampling import Samples, Span, choose, clip_end
@@ -36,14 +38,6 @@ class Media(Generic[Sink]):
     has_audio: bool
     notes: tuple[Note, ...] = ()
 
-    @property
-    def height(self) -> int:
-        return self.geometry.shape[0]
-
-    @property
-    def width(self) -> int:
-        return self.geometry.shape[1]
-
 
 @dataclass
 class _Unfinished(Generic[Sink]):
@@ -64,6 +58,16 @@ def open_decoder(file: VideoFile, settings: Settings) -> Decoder:
 
         return ProgramDecoder(file, settings)
     return BuiltinDecoder(file, settings)
+
+
+@contextmanager
+def open_source(location: str, settings: Settings) -> Iterator[Decoder]:
+    """Yield the decoder of a video, or of a folder of images."""
+    if is_image_folder(location, settings):
+        yield open_folder(location, settings)
+        return
+    with closing(VideoFile.open(location)) as file, closing(open_decoder(file, settings)) as decoder:
+        yield decoder
 
 
 class ClipDecoder(Generic[Sink]):
@@ -97,15 +101,10 @@ class ClipDecoder(Generic[Sink]):
         return self._alone(span)
 
     def _alone(self, span: Span) -> Media[Sink]:
-        for attempt in self._decoder.passes(span):
-            try:
-                ((_, result),) = self._from_pass(attempt, [span])
-            except Untrusted:
-                continue
-            if isinstance(result, VideoError):
-                raise result
-            return result
-        raise VideoError(Reason.DAMAGED, "the file gives different packets each time that it is read.")
+        ((_, result),) = first_trusted(self._decoder, span, lambda attempt: list(self._from_pass(attempt, [span])))
+        if isinstance(result, VideoError):
+            raise result
+        return result
 
     def _together(self, spans: list[Span]) -> Iterator[tuple[Span, Media[Sink]]]:
         """Yield the clips that one pass gives. Any trouble may be a neighbour's, so the rest is left to go alone."""

@@ -10,7 +10,6 @@ from clipshard.media.containers.extent import extent, flaw_at
 from clipshard.media.containers.scan import PacketScan
 from clipshard.media.decoding.codec import PacketDecoder
 from clipshard.media.decoding.interface import Untrusted
-from clipshard.media.sound.mixing import TimedFrame
 from clipshard.media.sound.soundtrack import Soundtrack
 from clipshard.media.timeline import SLACK, Flaw, Timeline
 
@@ -26,7 +25,8 @@ class ForwardPass:
 
     def __init__(self, scan: PacketScan, codec: av.VideoCodecContext, start: Fraction) -> None:
         self._scan, self._codec = scan, codec
-        self._decoder, self._soundtrack = PacketDecoder(scan, codec), Soundtrack(scan)
+        self._decoder = PacketDecoder(scan, codec)
+        self.pixel_aspect, self.sound = self._decoder.pixel_aspect, Soundtrack(scan).sound
         self._bad: set[int] = set()
         end, flaws = extent(scan)
         clock = scan.source.clock
@@ -68,12 +68,6 @@ class ForwardPass:
         late = [stamp for place, stamp in enumerate(found) if stamp < ordered[max(0, place - 17)]]
         seconds = self._scan.source.clock.seconds
         return [Flaw(seconds(min(late)), None, Reason.DAMAGED)] if late else []
-
-    def pixel_aspect(self, frame: av.VideoFrame) -> Fraction:
-        return self._decoder.pixel_aspect(frame)
-
-    def sound(self, start: Fraction, end: Fraction) -> Iterator[TimedFrame]:
-        return self._soundtrack.sound(start, end)
 
     def frames(self, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
         decoded = enumerate(self._kept or (frame for _, _, frame in self._decode()))

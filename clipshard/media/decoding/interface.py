@@ -1,15 +1,19 @@
 """What a decoder must offer. Sampling, scaling, colour and mixing are shared, and not its job."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Protocol
+from typing import Protocol, TypeVar
 
 import av
 
+from clipshard.errors import Reason, VideoError
 from clipshard.media.sampling import Span
 from clipshard.media.sound.mixing import TimedFrame
 from clipshard.media.timeline import Timeline
+
+T = TypeVar("T")
 
 
 class Untrusted(Exception):
@@ -54,3 +58,11 @@ class Decoder(Protocol):
         """Yield ways to decode `span`, the fastest first."""
 
     def close(self) -> None: ...
+
+
+def first_trusted(decoder: Decoder, span: Span, read: Callable[[DecodePass], T]) -> T:
+    """Return what `read` makes of the fastest pass that holds for the file."""
+    for attempt in decoder.passes(span):
+        with suppress(Untrusted):
+            return read(attempt)
+    raise VideoError(Reason.DAMAGED, "the file gives different packets each time that it is read. Has it changed?")

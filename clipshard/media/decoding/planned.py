@@ -3,7 +3,6 @@
 from bisect import bisect_right
 from collections import deque
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from itertools import accumulate, chain
 
 import av
@@ -13,7 +12,6 @@ from clipshard.media.containers.extent import extent
 from clipshard.media.containers.scan import PacketScan
 from clipshard.media.decoding.codec import PacketDecoder
 from clipshard.media.decoding.interface import Untrusted
-from clipshard.media.sound.mixing import TimedFrame
 from clipshard.media.sound.soundtrack import Soundtrack
 from clipshard.media.timeline import Timeline
 
@@ -33,7 +31,8 @@ class PlannedPass:
     """The fast `DecodePass`. It checks each step of its plan against the codec, and raises Untrusted if one is off."""
 
     def __init__(self, scan: PacketScan, codec: av.VideoCodecContext) -> None:
-        self.scan, self._decoder, self._soundtrack = scan, PacketDecoder(scan, codec), Soundtrack(scan)
+        self.scan, self._decoder = scan, PacketDecoder(scan, codec)
+        self.pixel_aspect, self.sound = self._decoder.pixel_aspect, Soundtrack(scan).sound
         end, flaws = extent(scan)
         stamps = np.asarray(scan.stamps)
         shown = np.ones(len(stamps), bool)
@@ -63,12 +62,6 @@ class PlannedPass:
             anchors=np.flatnonzero(is_anchor[self.packet_of]).tolist(),
         )
 
-    def pixel_aspect(self, frame: av.VideoFrame) -> Fraction:
-        return self._decoder.pixel_aspect(frame)
-
-    def sound(self, start: Fraction, end: Fraction) -> Iterator[TimedFrame]:
-        return self._soundtrack.sound(start, end)
-
     def frames(self, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
         packets: list[int] = self.packet_of[list(wanted)].tolist()
         due = iter(packets)
@@ -85,17 +78,22 @@ class PlannedPass:
         """Decode all of these packets, which begin at a keyframe, and raise Untrusted if any is damaged."""
         deque(self._decode(packets.start, packets.stop, None), maxlen=0)
 
+    def keyframe_for(self, packet: int, stamp: int) -> int:
+        """Return the packet to start from. In an open group, a frame shown before its keyframe needs the one before."""
+        keys = self.scan.keys
+        key = bisect_right(keys, packet) - 1
+        while key and stamp < self.scan.stamps[keys[key]]:
+            key -= 1
+        return keys[key]
+
     def _stretches(self, packets: list[int]) -> list[tuple[int, int]]:
         """Return the runs of packets to decode: each from a keyframe to its last wanted packet."""
-        keys, stamps = self.scan.keys, self.scan.stamps
+        stamps = self.scan.stamps
         # If the codec may reorder and the times say that it doesn't, one packet more shows who is right.
         more = 2 if self._in_order and self.scan.source.reorder_depth else 1
         stretches: list[tuple[int, int]] = []
         for number in sorted(packets):
-            key = bisect_right(keys, number) - 1
-            while key and stamps[number] < stamps[keys[key]]:
-                key -= 1  # In an open group, a frame shown before its keyframe needs the group before.
-            first = keys[key]
+            first = self.keyframe_for(number, stamps[number])
             while stretches and first < stretches[-1][1]:
                 first = min(first, stretches.pop()[0])
             stretches.append((first, min(number + more, len(stamps))))

@@ -9,14 +9,13 @@ from clipshard.media.containers.file import VideoFile
 from clipshard.media.containers.sound_chunks import sound_layout
 from clipshard.media.containers.sound_headers import is_placeholder
 from clipshard.media.containers.tags import after_tags
-from clipshard.media.containers.truncation import is_cut_short
+from clipshard.media.containers.truncation import LARGEST_OGG_PAGE, is_cut_short, ogg_page_size
 from clipshard.media.sound.framing import PADDING, is_tag, stated_size
 
 _SLACK = Fraction(1, 20)
 _STATE_THEIR_LENGTH = {"flac": Fraction(0), "aiff": _SLACK, "mov": _SLACK, "matroska": Fraction(1)}
 """The containers whose header gives the length, and the seconds by which an intact file may fall short of it."""
 _FLAC_START = re.compile(rb"fLaC[\0\x80]\0\0\x22")
-_LARGEST_OGG_PAGE = 65307
 _XING_OFFSETS = (13, 21, 36)
 """How far into its frame the mark is, by the frame's version and channels."""
 _XING_REACH = 4000
@@ -77,7 +76,7 @@ def skips_first_sound(file: VideoFile, kind: str, first: Packet) -> bool:
             return offset > 0  # A tag may come before the first page.
         if int.from_bytes(page[6:14], "little", signed=True) > 0 and page[14:18] == file.read(position + 14, 4):
             return True  # Pages of headers have no time.
-        offset += _page_size(page)
+        offset += ogg_page_size(page)
     return kind == "ogg" and offset > position
 
 
@@ -90,10 +89,6 @@ def _end_of_flac_headers(file: VideoFile) -> float:
     return math.inf
 
 
-def _page_size(page: bytes) -> int:
-    return 27 + page[26] + sum(page[27 : 27 + page[26]])
-
-
 def is_chained_flac(file: VideoFile) -> bool:
     """Tell whether a second header follows the first. Nothing else shows it, so the whole file is searched."""
     return file.remembered("is chained", lambda: file.find(_FLAC_START, file.find(_FLAC_START, 0) + 1) < file.size)
@@ -104,8 +99,8 @@ def is_chained_ogg(file: VideoFile) -> bool:
     serials, offset = set(), 0
     while (page := file.read(offset, 27 + 255)).startswith(b"OggS\0\2") and len(page) > 27:
         serials.add(page[14:18])
-        offset += _page_size(page)
-    tail = file.read(max(0, file.size - _LARGEST_OGG_PAGE), _LARGEST_OGG_PAGE)
+        offset += ogg_page_size(page)
+    tail = file.read(max(0, file.size - LARGEST_OGG_PAGE), LARGEST_OGG_PAGE)
     at = tail.rfind(b"OggS\0")
     before = tail.rfind(b"OggS\0", 0, max(at, 0))
     # One page of another stream that does not begin that stream is a damaged page.

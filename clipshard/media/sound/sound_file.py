@@ -19,13 +19,13 @@ from clipshard.media.containers.demux import Packet, Stamped
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.containers.sound_chunks import sound_layout
 from clipshard.media.containers.streams import choose_soundtrack
-from clipshard.media.sampling import Span
+from clipshard.media.sampling import Span, end_within
 from clipshard.media.sound.codec import SoundDecoder, fresh_codec
 from clipshard.media.sound.completeness import is_chained_flac, is_chained_ogg, is_truncated
 from clipshard.media.sound.level import within_full_scale
 from clipshard.media.sound.mixing import TimedFrame
 from clipshard.media.sound.track import SoundStream
-from clipshard.media.timeline import SLACK, Clock
+from clipshard.media.timeline import Clock
 from clipshard.media.units import MICROSECONDS
 
 _PRE_ROLL = Fraction(1, 2)
@@ -76,13 +76,7 @@ class SoundFile:
         if self._unread and (span.end is None or span.end > self._end):
             detail = f"the file's header ends its sound at {float(self._end):.2f} s, but {self._unread}"
             raise VideoError(Reason.DAMAGED, detail)
-        if span.start >= self._end:
-            raise VideoError(
-                Reason.START_PAST_END,
-                f"start {float(span.start):g} s is past the end of the sound ({float(self._end):.2f} s). "
-                "If the files are already trimmed, pass --trimmed.",
-            )
-        start, end = span.start, self._end if span.end is None or span.end > self._end + SLACK else span.end
+        start, end = span.start, end_within(span, self._end, "sound")
         track = self._track
         decoder = SoundDecoder(fresh_codec(track.stream, track.reopened), self._clock, track.kind, track.file)
         frames = within_full_scale(decoder.frames(self._around(start, end), start, end), track.file, track.stream)

@@ -11,7 +11,6 @@ from clipshard.media.containers.scan import PRE_ROLL, PacketScan
 from clipshard.media.sound.codec import SoundDecoder, fresh_codec
 from clipshard.media.sound.level import within_full_scale
 from clipshard.media.sound.mixing import TimedFrame
-from clipshard.media.timeline import Clock
 
 
 class Soundtrack:
@@ -26,7 +25,7 @@ class Soundtrack:
         source, stream, stamps = self._source, self._source.audio, self._sound_stamps
         if stream is None or not len(stamps):
             return iter(())
-        clock = Clock(Fraction(stream.time_base or 1), source.clock.zero)
+        clock = source.sound_clock
         # Times that wobble need not rise, so this takes what a scan of the clip alone would have kept.
         late = np.flatnonzero(stamps > clock.ticks(end + PRE_ROLL))
         stop = late[0] if len(late) else len(stamps)

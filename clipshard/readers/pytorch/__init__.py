@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from clipshard.discovery import on_first_use
+
 try:
     from clipshard.readers.pytorch.clips import ClipDataset, collate
 except ModuleNotFoundError as error:
@@ -13,12 +15,5 @@ __all__ = ["ClipDataset", "ClipStream", "FramePairDataset", "collate"]
 
 if TYPE_CHECKING:
     from clipshard.readers.pytorch.frame_pairs import FramePairDataset
-else:
-
-    def __getattr__(name: str) -> object:
-        # Reading shards needs neither FFmpeg nor OpenCV, and each loader worker would pay for them.
-        if name != "FramePairDataset":
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        from clipshard.readers.pytorch.frame_pairs import FramePairDataset
-
-        return FramePairDataset
+else:  # Reading shards needs neither FFmpeg nor OpenCV, and each loader worker would pay for them.
+    __getattr__ = on_first_use(__name__, FramePairDataset=f"{__name__}.frame_pairs:FramePairDataset")

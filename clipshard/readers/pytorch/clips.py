@@ -1,6 +1,5 @@
 """A split's records by number, as tensors."""
 
-import operator
 import os
 from collections.abc import Callable, Sequence
 from typing import Any, SupportsIndex, Unpack
@@ -49,7 +48,7 @@ class ClipDataset(Reader, Dataset[Any]):
         return len(self._items)
 
     def __getitem__(self, index: SupportsIndex) -> Any:
-        number, is_random = position(operator.index(index), len(self)), self._items.options.is_random
+        number, is_random = position(index, len(self)), self._items.options.is_random
         draw = Draw(*torch.rand(3, device="cpu", dtype=torch.float64).tolist()) if is_random else None
         return as_tensors(self._items.read(number, draw), self._transform)
 

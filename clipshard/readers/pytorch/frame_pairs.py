@@ -1,6 +1,5 @@
 """Samples for next-frame prediction, straight from videos."""
 
-import operator
 from collections.abc import Callable
 from typing import Any, Literal, SupportsIndex
 
@@ -60,7 +59,7 @@ class FramePairDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
         return len(self._samples)
 
     def __getitem__(self, index: SupportsIndex) -> tuple[torch.Tensor, torch.Tensor]:
-        number = position(operator.index(index), len(self))
+        number = position(index, len(self))
         images = self._samples.decode(number, self._epochs.of_item(number))
         frames = _scaled(images) if self._transform is None else _transformed(images, self._transform)
         return frames[: len(images) // 2], frames[len(images) // 2 :]

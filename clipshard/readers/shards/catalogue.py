@@ -33,8 +33,7 @@ class Catalogue:
 
     def __init__(self, split: Split, with_paths: bool = False) -> None:
         self._split, needed = split, [*_NEEDED, *["source"] * with_paths]
-        with split.index() as index:
-            self._table = index.table(needed).combine_chunks()
+        self._table = split.table(needed).combine_chunks()
         if file_checksum(split.paths.index) != split.description.index_checksum:
             raise DatasetError(f"{split.paths.index} fails its checksum. Was the split rebuilt meanwhile?")
 

@@ -1,6 +1,5 @@
 """Random access to a split, with NumPy alone."""
 
-import operator
 import os
 from collections.abc import Iterator
 from typing import SupportsIndex, Unpack
@@ -36,13 +35,13 @@ class Dataset(Reader):
 
     def sample(self, index: SupportsIndex, generator: np.random.Generator) -> Item:
         """Return an item whose random choices come from `generator`. Grain's `random_map` takes this method."""
-        return self._items.read(position(operator.index(index), len(self)), Draw(*generator.random(3)))
+        return self._items.read(position(index, len(self)), Draw(*generator.random(3)))
 
     def __len__(self) -> int:
         return len(self._items)
 
     def __getitem__(self, index: SupportsIndex) -> Item:
-        number = position(operator.index(index), len(self))
+        number = position(index, len(self))
         if not self._items.options.is_random:
             return self._items.read(number, None)
         return self.sample(number, np.random.default_rng([self._seed, self._epochs.of_item(number), number]))

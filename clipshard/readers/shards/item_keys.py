@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 from clipshard.dataset.description import Description
@@ -24,7 +23,6 @@ USUAL_KEYS = ("id", "frames", "timestamps", "audio", "label", "caption")
 class ItemKey:
     spec: ValueSpec
     read: Callable[[Reading], Any]
-    """Never a lambda, since readers are pickled."""
 
 
 def usual_keys(outputs: dict[str, ItemKey], fields: list[Field]) -> list[str]:
@@ -49,11 +47,11 @@ class ItemKeys:
         samples = (shape.window.size(rate) if shape.window else None) if rate else 0
         label = TensorSpec("float32" if self.targets.one_hot else "int64", self.targets.shape)
         outputs = {
-            "id": ItemKey(TensorSpec("string"), _id),
-            "video_path": ItemKey(TensorSpec("string"), _video_path),
-            "caption": ItemKey(TensorSpec("string"), _caption),
-            "captions": ItemKey(TEXTS, _captions),
-            "label": ItemKey(label, partial(_label, self.targets)),
+            "id": ItemKey(TensorSpec("string"), lambda reading: reading.entry.id),
+            "video_path": ItemKey(TensorSpec("string"), lambda reading: reading.entry.source),
+            "caption": ItemKey(TensorSpec("string"), lambda reading: next(iter(reading.contents.captions), "")),
+            "captions": ItemKey(TEXTS, lambda reading: reading.contents.captions),
+            "label": ItemKey(label, lambda reading: self.targets.encode(reading.entry.label)),
             "audio": self._of_all_views(TensorSpec("float32", (samples,)), Reading.sound),
             "length": self._of_each_view("length", TensorSpec("int64"), Reading.length),
         }
@@ -69,8 +67,10 @@ class ItemKeys:
     def _of_field(self, field: Field, shape: ViewShape) -> ItemKey:
         spec = field.type.spec(field, shape)
         if field.type.follows_views(field):
-            return self._of_each_view(field.name, spec, partial(_followed, field))
-        return ItemKey(spec, partial(_whole, field))
+            return self._of_each_view(
+                field.name, spec, lambda each, view: field.type.follow(each.contents, field, view)
+            )
+        return ItemKey(spec, lambda reading: reading.contents.value(field))
 
     def _shape(self, facts: ClipFacts) -> ViewShape:
         options, common = self.options, self.catalogue.common
@@ -90,44 +90,9 @@ class ItemKeys:
         return replace(spec, shape=(views[0] * views[1], *spec.shape)) if views else spec
 
     def _of_all_views(self, spec: TensorSpec, read: Callable[[Reading], Any]) -> ItemKey:
-        return ItemKey(self._with_views(spec), partial(_all_views, read))
+        return ItemKey(self._with_views(spec), read if self.options.views else lambda reading: read(reading)[0])
 
     def _of_each_view(self, key: str, spec: ValueSpec, read: Callable[[Reading, View], Any]) -> ItemKey:
-        return ItemKey(self._with_views(spec), partial(_each_view, key, read))
-
-
-def _all_views(read: Callable[[Reading], Any], reading: Reading) -> Any:
-    return read(reading) if reading.options.views else read(reading)[0]
-
-
-def _each_view(key: str, read: Callable[[Reading, View], Any], reading: Reading) -> Any:
-    found = [read(reading, view) for view in reading.views]
-    return stacked(key, found) if reading.options.views else found[0]
-
-
-def _followed(field: Field, reading: Reading, view: View) -> Any:
-    return field.type.follow(reading.contents, field, view)
-
-
-def _whole(field: Field, reading: Reading) -> Any:
-    return reading.contents.value(field)
-
-
-def _id(reading: Reading) -> str:
-    return reading.entry.id
-
-
-def _video_path(reading: Reading) -> str:
-    return reading.entry.source
-
-
-def _caption(reading: Reading) -> str:
-    return next(iter(reading.contents.captions), "")
-
-
-def _captions(reading: Reading) -> list[str]:
-    return reading.contents.captions
-
-
-def _label(targets: Targets, reading: Reading) -> Any:
-    return targets.encode(reading.entry.label)
+        if not self.options.views:
+            return ItemKey(spec, lambda reading: read(reading, reading.views[0]))
+        return ItemKey(self._with_views(spec), lambda each: stacked(key, [read(each, view) for view in each.views]))

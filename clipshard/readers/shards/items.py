@@ -1,6 +1,7 @@
 """Makes items of a split's records. Every shard reader gets its items here, so they can't disagree."""
 
 import os
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError, UsageError
 from clipshard.media.units import MICROSECONDS
 from clipshard.readers.shards.catalogue import Catalogue
-from clipshard.readers.shards.item_keys import ItemKeys, usual_keys
+from clipshard.readers.shards.item_keys import ItemKey, ItemKeys, usual_keys
 from clipshard.readers.shards.options import Draw, ItemArguments, ItemOptions
 from clipshard.readers.shards.targets import Targets, balanced_weights
 from clipshard.readers.shards.views import Reading, Steps
@@ -33,13 +34,20 @@ class Items:
         self.targets = Targets.of(self.split, self.catalogue, options.one_hot)
         self._name = f"The split {split!r} in {self.split.paths.output}"
         self._steps = self._choose_steps()
-        possible = ItemKeys(self.split.description, self.catalogue, options, self._steps, self.targets).all()
-        keys = options.keys or usual_keys(possible, self.split.description.fields)
+        fields = {field.name: field for field in self.split.description.fields}
+        self._fields = [fields[key] for key in self.outputs if key in fields]
+        self._check_picture()
+
+    @cached_property
+    def outputs(self) -> dict[str, ItemKey]:
+        possible = ItemKeys(self.split.description, self.catalogue, self.options, self._steps, self.targets).all()
+        keys = self.options.keys or usual_keys(possible, self.split.description.fields)
         if unknown := [key for key in keys if key not in possible]:
             raise UsageError(f"{self._name} has no {some(unknown)}. Its keys are {some(sorted(possible), 100)}.")
-        self.outputs = {key: possible[key] for key in keys}
-        self._fields = [field for field in self.split.description.fields if field.name in keys]
-        self._check_picture()
+        return {key: possible[key] for key in keys}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "outputs"}  # It holds lambdas.
 
     def _choose_steps(self) -> Steps:
         if self.catalogue.column("frames").all():
@@ -86,7 +94,7 @@ class Items:
 
     def make(self, entry: Entry, record: memoryview, draw: Draw | None) -> Item:
         """Return a record's item, for which nothing but the chosen keys and steps is decoded."""
-        contents = self.split.format.read_lazily(record, entry.facts, self.split.where(entry))
+        contents = self.split.format.read(record, entry.facts, self.split.where(entry), lazily=True)
         if (contents.frame_count(), tuple(contents.label_numbers)) != (entry.facts.frames, entry.label):
             raise DatasetError(f"{contents.where} does not have the frames and labels that the index lists.")
         return self.item(entry, contents, contents, draw)

@@ -8,9 +8,8 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from clipshard.errors import UsageError
-from clipshard.readers.arguments import checked, positive
 from clipshard.readers.normalization import Normalization, Normalize
-from clipshard.settings.field import choice, exact, switch
+from clipshard.settings.field import Parser, T, checked, choice, exact, setting, specs, switch, whole
 
 
 class ItemArguments(TypedDict, total=False):
@@ -30,27 +29,54 @@ class ItemArguments(TypedDict, total=False):
     augment: bool
 
 
+def _pair(value: Any, parse: Parser[T], expected: str) -> tuple[T, T]:
+    if not isinstance(value, tuple | list) or len(value) != 2:
+        raise ValueError(expected)
+    return parse(value[0]), parse(value[1])
+
+
+def _crop(value: Any) -> tuple[int, int]:
+    return _pair(value if isinstance(value, tuple | list) else 2 * [value], whole(1), "a side or (height, width)")
+
+
+def _scale(value: Any) -> float | tuple[float, float]:
+    share = exact("a share of the picture's area, above 0 and at most 1", lambda number: 0 < number <= 1)
+    if not isinstance(value, tuple | list):
+        return float(share(value))
+    least, most = map(float, _pair(value, share, "a number or (least, most)"))
+    if least > most:
+        raise ValueError("(least, most)")
+    return least, most
+
+
+def _keys(value: Any) -> tuple[str, ...]:
+    names = [value] if isinstance(value, str) else value
+    if not isinstance(names, tuple | list) or not names or not all(isinstance(name, str) for name in names):
+        raise ValueError("a list of one or more names")
+    return tuple(dict.fromkeys(names))
+
+
 @dataclass(frozen=True)
 class ItemOptions:
-    keys: tuple[str, ...] | None = None
-    num_frames: int | None = None
-    stride: int = 1
-    sampling: str = "window"
-    pad: str = "last"
-    crop: tuple[int, int] | None = None
-    scale: float | tuple[float, float] | None = None
-    flip: bool = False
-    views: tuple[int, int] | None = None
-    normalize: Normalization | None = None
-    one_hot: bool = False
-    augment: bool = False
+    keys: tuple[str, ...] | None = setting(None, _keys)
+    num_frames: int | None = setting(None, whole(1))
+    stride: int = setting(1, whole(1))
+    sampling: str = setting("window", choice("window", "segments"))
+    pad: str = setting("last", choice("last", "zeros"))
+    crop: tuple[int, int] | None = setting(None, _crop)
+    scale: float | tuple[float, float] | None = setting(None, _scale)
+    flip: bool = setting(False, switch)
+    views: tuple[int, int] | None = setting(None, lambda value: _pair(value, whole(1), "(times, crops)"))
+    normalize: Normalization | None = setting(None, Normalization.of)
+    one_hot: bool = setting(False, bool)
+    augment: bool = setting(False, bool)
 
     @classmethod
     def of(cls, arguments: ItemArguments) -> "ItemOptions":
-        given: dict[str, Any] = dict(arguments)
-        if unknown := [name for name in given if name not in _PARSERS]:
+        known, given = specs(cls), {name: value for name, value in arguments.items() if value is not None}
+        if unknown := [name for name in arguments if name not in known]:
             raise TypeError(f"the shard readers got an unexpected keyword argument {unknown[0]!r}")
-        options = cls(**{name: _PARSERS[name](value) for name, value in given.items() if value is not None})
+        options = cls(**{name: checked(name, value, known[name].parse) for name, value in given.items()})
         options._check()
         return options
 
@@ -92,54 +118,3 @@ class Draw:
     def generator(self, purpose: int) -> np.random.Generator:
         """Return further numbers, which follow from the three, and differ from one purpose to another."""
         return np.random.default_rng([purpose, *(int(number * 2**53) for number in (self.time, self.top, self.left))])
-
-
-def _pair(name: str, value: Any, expected: str) -> Sequence[Any]:
-    if not isinstance(value, tuple | list) or len(value) != 2:
-        raise UsageError(f"{name} must be {expected}, not {value!r}.")
-    return value
-
-
-def _crop(value: Any) -> tuple[int, int]:
-    height, width = (
-        _pair("crop", value, "a side or (height, width)") if isinstance(value, tuple | list) else 2 * [value]
-    )
-    return positive("crop", height), positive("crop", width)
-
-
-def _scale(value: Any) -> float | tuple[float, float]:
-    share = exact("a share of the picture's area, above 0 and at most 1", lambda number: 0 < number <= 1)
-    if not isinstance(value, tuple | list):
-        return float(checked("scale", value, share))
-    least, most = (float(checked("scale", end, share)) for end in _pair("scale", value, "a number or (least, most)"))
-    if least > most:
-        raise UsageError(f"scale must be (least, most), not {value!r}.")
-    return least, most
-
-
-def _views(value: Any) -> tuple[int, int]:
-    times, crops = _pair("views", value, "(times, crops)")
-    return positive("views", times), positive("views", crops)
-
-
-def _keys(value: Any) -> tuple[str, ...]:
-    names = [value] if isinstance(value, str) else value
-    if not isinstance(names, tuple | list) or not names or not all(isinstance(name, str) for name in names):
-        raise UsageError(f"keys must be a list of one or more names, not {value!r}.")
-    return tuple(dict.fromkeys(names))
-
-
-_PARSERS: dict[str, Any] = {
-    "keys": _keys,
-    "num_frames": lambda value: positive("num_frames", value),
-    "stride": lambda value: positive("stride", value),
-    "sampling": lambda value: checked("sampling", value, choice("window", "segments")),
-    "pad": lambda value: checked("pad", value, choice("last", "zeros")),
-    "crop": _crop,
-    "scale": _scale,
-    "flip": lambda value: checked("flip", value, switch),
-    "views": _views,
-    "normalize": Normalization.of,
-    "one_hot": bool,
-    "augment": bool,
-}

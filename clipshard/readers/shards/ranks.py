@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from clipshard.readers.arguments import checked, positive
-from clipshard.settings.field import whole
+from clipshard.readers.arguments import positive
+from clipshard.settings.field import checked, whole
 
 
 @dataclass(frozen=True)

@@ -101,7 +101,7 @@ class Reading:
             return np.array([self.media.sound()] * len(self.views), np.float32)
         result = np.zeros((len(self.views), size), np.float32)
         for row, view in zip(result, self.views, strict=True):
-            found = self.media.sound_part(round(view.first_at(rate)), size)
+            found = self.media.sound(round(view.first_at(rate)), size)
             assert found is not None
             row[: len(found)] = found
         return result

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.errors import Reason, VideoError
-from clipshard.media.decoding.interface import Untrusted
+from clipshard.media.decoding.interface import DecodePass, Untrusted, first_trusted
 from clipshard.media.picture.geometry import Geometry, Image
 from clipshard.media.sampling import Span, clip_end
 from clipshard.media.timeline import SLACK, Clock, Timeline
@@ -16,8 +15,6 @@ from clipshard.media.units import MICROSECONDS
 from clipshard.readers.videos.opening import Opened, decoding, renderer_for
 from clipshard.records.clip_media import ClipMedia
 from clipshard.settings import Settings
-
-_UNSTEADY = "the file gives other frames than it did at first. Has it changed?"
 
 
 @dataclass(frozen=True)
@@ -30,11 +27,9 @@ class Footage:
     @classmethod
     def of(cls, file: Opened, span: Span, settings: Settings) -> "Footage":
         with decoding(file, settings) as decoder:
-            for attempt in decoder.passes(span):
-                timeline = attempt.timeline
-                shown = timeline.between(span.start, clip_end(span, timeline))
-                return cls(timeline.clock, np.array(timeline.stamps[shown.start : shown.stop], np.int64))
-        raise VideoError(Reason.DAMAGED, _UNSTEADY)
+            timeline = first_trusted(decoder, span, lambda attempt: attempt.timeline)
+        shown = timeline.between(span.start, clip_end(span, timeline))
+        return cls(timeline.clock, np.array(timeline.stamps[shown.start : shown.stop], np.int64))
 
 
 @dataclass(frozen=True)
@@ -50,27 +45,24 @@ class VideoMedia(ClipMedia):
 
     def frames(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
         numbers = range(len(self.footage.stamps)) if steps is None else steps
-        return iter(self._decode(numbers) if len(numbers) else ())
-
-    def _decode(self, numbers: Sequence[int]) -> list[Image]:
+        if not len(numbers):
+            return iter(())
         footage, settings = self.footage, self.settings
         # Frames can share a time, and then only their order tells them apart.
         first = int(np.searchsorted(footage.stamps, footage.stamps[numbers[0]]))
         stamps: list[int] = footage.stamps[first : numbers[-1] + 1].tolist()
         span = Span(footage.clock.seconds(stamps[0]), footage.clock.seconds(stamps[-1]) + SLACK)
         renderer = renderer_for(settings)
+
+        def read(attempt: DecodePass) -> list[Image]:
+            shift, images, geometry = _find(stamps, attempt.timeline, span) - first, [], None
+            for frame in attempt.frames([number + shift for number in numbers]):
+                geometry = geometry or Geometry.of(frame, attempt.pixel_aspect(frame), settings)
+                images.append(renderer.rgb(frame, geometry))
+            return images
+
         with decoding(self.file, settings) as decoder:
-            for attempt in decoder.passes(span):
-                try:
-                    shift = _find(stamps, attempt.timeline, span) - first
-                    images, geometry = [], None
-                    for frame in attempt.frames([number + shift for number in numbers]):
-                        geometry = geometry or Geometry.of(frame, attempt.pixel_aspect(frame), settings)
-                        images.append(renderer.rgb(frame, geometry))
-                except Untrusted:
-                    continue
-                return images
-        raise VideoError(Reason.DAMAGED, _UNSTEADY)
+            return iter(first_trusted(decoder, span, read))
 
 
 def _find(stamps: list[int], timeline: Timeline, span: Span) -> int:

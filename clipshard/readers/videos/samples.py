@@ -1,6 +1,5 @@
 """Lays evenly spaced runs of frames over intervals of videos."""
 
-import logging
 import math
 import os
 from collections import defaultdict
@@ -13,18 +12,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard import storage
-from clipshard.errors import UsageError
+from clipshard.errors import UsageError, log
 from clipshard.media.picture.geometry import Image
 from clipshard.media.sampling import Span
-from clipshard.readers.arguments import checked
 from clipshard.readers.videos.footage import Footage, VideoMedia
 from clipshard.readers.videos.opening import Time, location_of, shown, span_of
 from clipshard.readers.videos.streams import Streams
 from clipshard.settings import Settings
-from clipshard.settings.field import choice, exact, optional
+from clipshard.settings.field import checked, choice, exact, optional
 from clipshard.text import counted, some
-
-log = logging.getLogger("clipshard")
 
 Video = str | os.PathLike[str]
 Interval = tuple[Time, Time] | None

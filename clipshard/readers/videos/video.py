@@ -21,6 +21,7 @@ from clipshard.readers.videos.opening import (
     span_of,
 )
 from clipshard.settings.config import Config
+from clipshard.settings.field import checked
 
 _SAMPLING = ("fps", "num_frames", "max_frames", "sample_offset", "time_tolerance", "max_record_mb")
 
@@ -40,14 +41,14 @@ def load_video(
     are those of a build. Raises VideoError for a bad file, and UsageError for a bad argument.
     """
     chosen, location = settings_for("load_video", config, settings, _SAMPLING), location_of(path)
-    span, normalization = span_of(start, end, location), Normalization.of(normalize)
+    span, normalization = span_of(start, end, location), checked("normalize", normalize, Normalization.of)
     with (
         naming(location),
         closing(open_video(location, chosen)) as file,
         decoding(file, chosen) as decoder,
     ):
         media = ClipDecoder(decoder, chosen, into_lists(renderer_for(chosen).rgb)).decode_one(span)
-    shape = (chosen.max_frames or len(media.frames), 3, media.height, media.width)
+    shape = (chosen.max_frames or len(media.frames), 3, *media.geometry.shape)
     frames = np.zeros(shape, np.float32 if normalization else np.uint8)
     for at, image in enumerate(media.frames):
         frames[at] = (normalization.apply(image) if normalization else image).transpose(2, 0, 1)

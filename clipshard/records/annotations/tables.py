@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from clipshard.records.fields import FieldTable
 from clipshard.records.rows import AnnotatedSpan, Box, Subtitle
-from clipshard.records.table_type import FieldTable
 
 
 def span_table(spans: Sequence[AnnotatedSpan]) -> FieldTable:

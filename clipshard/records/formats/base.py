@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, ClassVar, Protocol
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,10 +18,10 @@ Planes = tuple[Image, Image, Image]
 Sound = NDArray[np.float32]
 
 
-class FrameWriter(Protocol):
-    """Takes one clip's frames as they are decoded."""
+class FrameWriter:
+    """Takes one clip's frames as they are decoded. This base keeps none of them."""
 
-    size: int
+    size = 0
     """The bytes that the frames so far will take in the record."""
 
     def append(self, encoded: Any) -> None:
@@ -82,7 +81,7 @@ class ImageFormat(FrameFormat):
     def decode_image(self, data: bytes) -> Image: ...
 
     def writer(self, shape: tuple[int, int], times_us: Sequence[int], rate: float) -> FrameWriter:
-        return _ImageWriter([], times_us)
+        return _ImageWriter(times_us)
 
     def decode(self, record: Parsed, facts: ClipFacts, steps: Sequence[int]) -> Iterator[Image]:
         images = record.lists[keys.IMAGE]
@@ -92,19 +91,19 @@ class ImageFormat(FrameFormat):
         return len(record.lists[keys.IMAGE])
 
 
-@dataclass
-class _ImageWriter:
-    images: list[bytes]
-    times_us: Sequence[int]
-    size: int = 0
+class BytesWriter(FrameWriter):
+    def __init__(self, times_us: Sequence[int]) -> None:
+        self.times_us, self.frames = times_us, list[bytes]()
 
     def append(self, encoded: bytes) -> None:
-        self.images.append(encoded)
+        self.frames.append(encoded)
         self.size += len(encoded)
 
+
+class _ImageWriter(BytesWriter):
     def store(self, example: Any) -> None:
         steps = example.feature_lists.feature_list.add(key=keys.IMAGE).value.feature
-        for image in self.images:
+        for image in self.frames:
             steps.add().bytes_list.value.append(image)
         store_timestamps(example, self.times_us)
 
@@ -117,10 +116,5 @@ class SoundFormat(ABC):
         """Add a clip's sound to a SequenceExample."""
 
     @abstractmethod
-    def decode(self, record: Parsed, facts: ClipFacts) -> Sound | None:
-        """Return the clip's sound. Raise LookupError or ValueError for a bad record."""
-
-    def decode_part(self, record: Parsed, facts: ClipFacts, start: int, count: int) -> Sound | None:
-        """Return `count` samples from `start` on, or fewer at the clip's end."""
-        whole = self.decode(record, facts)
-        return None if whole is None else whole[start:][:count]
+    def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> Sound | None:
+        """Return up to `count` samples from `start` on. Raise LookupError or ValueError for a bad record."""

@@ -31,11 +31,8 @@ class Flac(SoundFormat):
         step = example.feature_lists.feature_list.add(key=keys.WAVEFORM_FILE).value.feature.add()
         step.bytes_list.value.append(encode_flac(sound, rate))
 
-    def decode(self, record: Parsed, facts: ClipFacts) -> Sound:
-        return _decode(self.file(record), facts.num_samples)
-
-    def decode_part(self, record: Parsed, facts: ClipFacts, start: int, count: int) -> Sound:
-        file, stop = self.file(record), min(start + count, facts.num_samples)
+    def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> Sound:
+        file, stop = self.file(record), min(start + (count or 0), facts.num_samples)
         if 0 <= start < stop:
             first, following = start // _BLOCK, -(-stop // _BLOCK)
             # Sound may by chance hold the bytes of a frame's header. The frames' checksums then fail.

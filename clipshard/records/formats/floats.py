@@ -20,5 +20,5 @@ class FloatSound(SoundFormat):
         step = example.feature_lists.feature_list.add(key=keys.WAVEFORM).value.feature.add()
         set_floats(step, sound.astype("<f4", copy=False).tobytes())
 
-    def decode(self, record: Parsed, facts: ClipFacts) -> Sound:
-        return np.frombuffer(step_floats(record.lists[keys.WAVEFORM], 0), "<f4")
+    def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> Sound:
+        return np.frombuffer(step_floats(record.lists[keys.WAVEFORM], 0), "<f4")[start:][:count]

@@ -49,10 +49,9 @@ def store_video(example: Any, video: bytes, start_us: int, times_us: Sequence[in
 
 
 @dataclass
-class _Writer:
+class _Writer(FrameWriter):
     encoder: Any
     times_us: Sequence[int]
-    size: int = 0
 
     def append(self, encoded: Image) -> None:
         self.encoder.append(encoded)

@@ -14,7 +14,7 @@ class NoFrames(FrameFormat):
     bytes_a_pixel = 0
 
     def writer(self, shape: tuple[int, int], times_us: Sequence[int], rate: float) -> FrameWriter:
-        return _Discard()
+        return FrameWriter()
 
     def decode(self, record: Parsed, facts: ClipFacts, steps: Sequence[int]) -> Iterator[Image]:
         raise ValueError("it has no frames")
@@ -26,16 +26,6 @@ class NoFrames(FrameFormat):
         return facts.frames
 
 
-class _Discard:
-    size = 0
-
-    def append(self, encoded: Any) -> None:
-        pass
-
-    def store(self, example: Any) -> None:
-        pass
-
-
 @dataclass(frozen=True)
 class NoSound(SoundFormat):
     bytes_a_sample = 0
@@ -43,5 +33,5 @@ class NoSound(SoundFormat):
     def store(self, example: Any, sound: Sound, rate: int) -> None:
         pass
 
-    def decode(self, record: Parsed, facts: ClipFacts) -> None:
+    def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> None:
         return None

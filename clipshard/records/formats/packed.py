@@ -1,14 +1,14 @@
 """The packed layout's frames and sound: one raw blob each, in the context."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
-from clipshard.records.formats.base import FrameFormat, FrameWriter, Image, Sound, SoundFormat
+from clipshard.records.formats.base import BytesWriter, FrameFormat, FrameWriter, Image, Sound, SoundFormat
 from clipshard.records.protos import Parsed, blobs
 
 
@@ -20,7 +20,7 @@ class PackedFrames(FrameFormat):
         return picture.tobytes()
 
     def writer(self, shape: tuple[int, int], times_us: Sequence[int], rate: float) -> FrameWriter:
-        return _BlobWriter()
+        return _BlobWriter(times_us)
 
     def decode(self, record: Parsed, facts: ClipFacts, steps: Sequence[int]) -> Iterator[Image]:
         frames = _frames(record, facts)
@@ -45,15 +45,7 @@ def _frames(record: Parsed, facts: ClipFacts) -> Image:
     return np.frombuffer(blob, np.uint8).reshape(-1, facts.height, facts.width, 3)
 
 
-@dataclass
-class _BlobWriter:
-    frames: list[bytes] = field(default_factory=list)
-    size: int = 0
-
-    def append(self, encoded: bytes) -> None:
-        self.frames.append(encoded)
-        self.size += len(encoded)
-
+class _BlobWriter(BytesWriter):
     def store(self, example: Any) -> None:
         example.context.feature.add(key=keys.IMAGE, value=blobs([b"".join(self.frames)]))
 
@@ -65,5 +57,7 @@ class PackedSound(SoundFormat):
     def store(self, example: Any, sound: Sound, rate: int) -> None:
         example.context.feature.add(key=keys.WAVEFORM, value=blobs([sound.astype("<f8").tobytes()]))
 
-    def decode(self, record: Parsed, facts: ClipFacts) -> Sound:
-        return np.frombuffer(record.context[keys.WAVEFORM].bytes_list.value[0], "<f8").astype(np.float32)
+    def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> Sound:
+        return np.frombuffer(record.context[keys.WAVEFORM].bytes_list.value[0], "<f8")[start:][:count].astype(
+            np.float32
+        )

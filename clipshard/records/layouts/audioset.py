@@ -3,12 +3,19 @@
 import dataclasses
 
 from clipshard.media.units import MICROSECONDS
-from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import FrameFormat
 from clipshard.records.formats.none import NoFrames, NoSound
 from clipshard.records.layouts.base import Layout
-from clipshard.records.protos import Parsed, floats, get_integers, get_texts, integers, serialized_context, texts
+from clipshard.records.protos import (
+    Parsed,
+    Values,
+    floats,
+    get_integers,
+    get_texts,
+    integers,
+    texts,
+)
 from clipshard.records.rows import Row
 
 # These are not in `keys`, whose names no column may have: with another layout, a column may well be called `labels`.
@@ -24,17 +31,14 @@ ID, START, END, LABELS, EMBEDDING = KEYS = (
 class AudioSetLayout(Layout):
     formats = (NoFrames, NoSound)
 
-    def head(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> bytes:
+    def context(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> dict[str, Values]:
         start, end = _times_in_upload(row, facts, is_whole_row=clip_id == row.id)
-        features = {key: texts([text]) for key, text in row.context} | {
+        return {
             ID: texts([row.upload_id or clip_id]),
             START: floats([start / MICROSECONDS]),
             END: floats([end / MICROSECONDS]),
             LABELS: integers(row.label_numbers),
         }
-        if row.captions:
-            features[keys.CAPTION] = texts(row.captions)
-        return serialized_context(features) + self.annotations(row, facts)
 
     def with_own_keys(self, row: Row, record: Parsed, facts: ClipFacts) -> Row:
         start, end = (round(record.context[key].float_list.value[0] * MICROSECONDS) for key in (START, END))

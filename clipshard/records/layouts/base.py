@@ -8,7 +8,7 @@ from clipshard.records.annotations.fields import BOXES, SEGMENTS, SUBTITLES, num
 from clipshard.records.annotations.tables import box_table, span_table, subtitle_table
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import FrameFormat, SoundFormat
-from clipshard.records.protos import Parsed, SequenceExample, get_integers, get_texts
+from clipshard.records.protos import Parsed, SequenceExample, Values, get_integers, get_texts, serialized_context, texts
 from clipshard.records.rows import Row
 
 
@@ -19,10 +19,17 @@ class Layout(ABC):
     """The layout's own ways to store frames and sound, or None if the settings choose them."""
 
     @abstractmethod
+    def context(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> dict[str, Values]:
+        """Return the layout's own keys."""
+
     def head(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> bytes:
         """Return the record's first part, a serialized SequenceExample."""
+        features = {key: texts([text]) for key, text in row.context} | self.context(row, clip_id, facts, frames)
+        if row.captions:
+            features[keys.CAPTION] = texts(row.captions)
+        return serialized_context(features) + self._annotations(row, facts)
 
-    def annotations(self, row: Row, facts: ClipFacts) -> bytes:
+    def _annotations(self, row: Row, facts: ClipFacts) -> bytes:
         """Return the end of the head: a row's numbers, segments, boxes and subtitles, which all layouts store alike.
 
         The row is one that `annotations.clip.within` has cut to the clip.
@@ -50,6 +57,3 @@ class Layout(ABC):
     def labels(self, record: Parsed) -> list[str] | None:
         """Return the labels' names, or None if the layout has no place for them."""
         return get_texts(record.context, keys.LABEL_TEXT)
-
-    def captions(self, record: Parsed) -> list[str]:
-        return get_texts(record.context, keys.CAPTION)

@@ -5,19 +5,16 @@ from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import FrameFormat
 from clipshard.records.formats.packed import PackedFrames, PackedSound
 from clipshard.records.layouts.base import Layout
-from clipshard.records.protos import integers, serialized_context, texts
+from clipshard.records.protos import Values, integers, texts
 from clipshard.records.rows import Row
 
 
 class PackedLayout(Layout):
     formats = (PackedFrames, PackedSound)
 
-    def head(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> bytes:
-        features = {key: texts([text]) for key, text in row.context}
-        features[keys.PACKED_PATH] = texts([row.video_path])
+    def context(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> dict[str, Values]:
+        features = {keys.PACKED_PATH: texts([row.video_path])}
         if row.labels:
             features[keys.LABEL_INDEX] = integers(row.label_numbers)
             features[keys.LABEL_TEXT] = texts(row.labels)
-        if row.captions:
-            features[keys.CAPTION] = texts(row.captions)
-        return serialized_context(features) + self.annotations(row, facts)
+        return features

@@ -4,13 +4,13 @@ from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import FrameFormat
 from clipshard.records.layouts.base import Layout
-from clipshard.records.protos import floats, integers, serialized_context, texts
+from clipshard.records.protos import Values, floats, integers, texts
 from clipshard.records.rows import Row
 
 
 class SequenceLayout(Layout):
-    def head(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> bytes:
-        features = {key: texts([text]) for key, text in row.context} | {
+    def context(self, row: Row, clip_id: str, facts: ClipFacts, frames: FrameFormat) -> dict[str, Values]:
+        features = {
             keys.ID: texts([clip_id]),
             keys.DATA_PATH: texts([row.video_path]),
             keys.START: integers([facts.start_us]),
@@ -27,10 +27,10 @@ class SequenceLayout(Layout):
             features[keys.LABEL_INDEX] = integers(row.label_numbers)
             features[keys.LABEL_TEXT] = features[keys.LABEL_STRING] = texts(row.labels)
         if row.captions:
-            features[keys.CAPTION] = features[keys.TEXT_CONTENT] = texts(row.captions)
+            features[keys.TEXT_CONTENT] = texts(row.captions)
         if facts.sample_rate:
             features[keys.SAMPLE_RATE] = floats([facts.sample_rate])
             features[keys.AUDIO_CHANNELS] = integers([1])
             features[keys.NUM_SAMPLES] = integers([facts.num_samples])
             features[keys.HAS_AUDIO] = integers([int(facts.has_audio)])
-        return serialized_context(features) + self.annotations(row, facts)
+        return features

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,15 +11,13 @@ from numpy.typing import NDArray
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
 from clipshard.records.field_type import Drawing, Outlines, TensorSpec
-from clipshard.records.fields import HEAD, Field
+from clipshard.records.fields import HEAD, Field, FieldTable
 from clipshard.records.protos import Parsed, floats, integers, texts
+from clipshard.records.record_format import Contents
 from clipshard.records.rows import NO_NUMBER
-from clipshard.records.table_type import NUMBERS, TEXTS, FieldTable, TableType, lines_of, same_lengths, take
+from clipshard.records.table_type import NUMBERS, TEXTS, TableType, lines_of, same_lengths, take
 from clipshard.records.views import View
 from clipshard.text import counted
-
-if TYPE_CHECKING:
-    from clipshard.records.record_format import Contents
 
 _EDGES = (keys.BOX_TOP, keys.BOX_LEFT, keys.BOX_BOTTOM, keys.BOX_RIGHT)
 _BOX = TensorSpec("float32", (None, 4))
@@ -85,7 +83,7 @@ class Boxes(TableType):
         }
         return same_lengths(table)
 
-    def follow(self, contents: "Contents", field: Field, view: View) -> FieldTable:
+    def follow(self, contents: Contents, field: Field, view: View) -> FieldTable:
         """The view's `frame` counts its own frames, and a held frame repeats its boxes."""
         table = contents.value(field)
         moved = view.region.boxes(table["box"], (contents.facts.height, contents.facts.width))
@@ -95,7 +93,7 @@ class Boxes(TableType):
         is_visible = has_area(moved[rows])
         return take(table | {"box": moved}, rows[is_visible]) | {"frame": places[is_visible]}
 
-    def key_frames(self, contents: "Contents", field: Field) -> Sequence[int]:
+    def key_frames(self, contents: Contents, field: Field) -> Sequence[int]:
         return list(np.unique(contents.value(field)["frame"]).tolist()) if field.part == HEAD else ()
 
     def lines(self, summary: Any) -> list[str]:
@@ -103,7 +101,7 @@ class Boxes(TableType):
             f"{len(summary):,} on {counted(len({row['frame'] for row in summary}), 'frame')}" if summary else "none"
         ]
 
-    def drawing(self, contents: "Contents", field: Field) -> Drawing:
+    def drawing(self, contents: Contents, field: Field) -> Drawing:
         def words(row: dict[str, Any]) -> str:
             return row["label_name"] or ("" if row["track"] == NO_NUMBER else f"#{row['track']}")
 

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import simplejpeg
@@ -15,10 +15,8 @@ from clipshard.records.facts import ClipFacts
 from clipshard.records.field_type import TensorSpec, ValueSpec
 from clipshard.records.fields import Field
 from clipshard.records.protos import Parsed, floats, integers, texts
+from clipshard.records.record_format import Contents
 from clipshard.records.views import View, ViewShape, zero_padded
-
-if TYPE_CHECKING:
-    from clipshard.records.record_format import Contents
 
 KEY = "FORWARD_FLOW/image/encoded"
 SATURATION = 20
@@ -98,7 +96,7 @@ class Flow(ArrayType):
     def spec(self, field: Field, shape: ViewShape) -> ValueSpec:
         return TensorSpec(field.dtype, (shape.steps and shape.steps - 1, *shape.size, 2))
 
-    def follow(self, contents: "Contents", field: Field, view: View) -> NDArray[Any]:
+    def follow(self, contents: Contents, field: Field, view: View) -> NDArray[Any]:
         """Return the flow from each frame but the last to the next stored one. Nothing moves in the padding."""
         selection, region = view.selection, view.region
         stored = contents.value(field, selection.steps[: selection.length - 1].tolist())

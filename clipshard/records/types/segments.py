@@ -8,10 +8,10 @@ import numpy as np
 
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
-from clipshard.records.fields import Field
+from clipshard.records.fields import Field, FieldTable
 from clipshard.records.protos import Parsed, get_integers, get_texts, integers, texts
 from clipshard.records.rows import NO_NUMBER
-from clipshard.records.table_type import NUMBERS, TEXTS, FieldTable, SpanType, same_lengths
+from clipshard.records.table_type import NUMBERS, TEXTS, SpanType, same_lengths
 
 
 class Segments(SpanType):

@@ -5,9 +5,9 @@ from typing import Any, ClassVar
 
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
-from clipshard.records.fields import Field
+from clipshard.records.fields import Field, FieldTable
 from clipshard.records.protos import Parsed, integers, texts
-from clipshard.records.table_type import NUMBERS, TEXTS, FieldTable, SpanType, same_lengths
+from clipshard.records.table_type import NUMBERS, TEXTS, SpanType, same_lengths
 
 
 class Subtitles(SpanType):

@@ -92,10 +92,7 @@ def files_overview(paths: Sequence[str], everything: bool = False) -> FilesOverv
         if not everything and (count >= MOST_RECORDS or read >= MOST_BYTES):
             complete = False
             break
-        try:
-            context, lists = parse_example(record)
-        except ValueError as error:
-            raise DatasetError(f"{where} can't be described: {error}.") from None
+        context, lists = parse_example(record, where)
         tally.add(context, lists)
         if label_key := label_key or next((key for key in _LABEL_KEYS if key in context), None):
             labels.update(_labels(context, label_key))

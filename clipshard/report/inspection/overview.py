@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.index import Index
 from clipshard.dataset.split import Split
-from clipshard.errors import DatasetError, UsageError
+from clipshard.errors import UsageError
 from clipshard.media.units import MICROSECONDS
 from clipshard.records.fields import Field
 from clipshard.records.protos import parse_example
@@ -76,10 +76,7 @@ class RecordOverview:
 def _keys(split: Split, entries: list[Entry], records: Iterable[bytes]) -> list[Key]:
     tally = KeyTally()
     for entry, record in zip(entries, records, strict=True):
-        try:
-            tally.add(*parse_example(record))
-        except ValueError as error:
-            raise DatasetError(f"{split.where(entry)} is damaged: {error}.") from None
+        tally.add(*parse_example(record, split.where(entry)))
     return tally.result()
 
 

@@ -13,7 +13,7 @@ from clipshard import storage
 from clipshard.dataset.description import Description
 from clipshard.dataset.paths import META
 from clipshard.dataset.split import Split, all_splits
-from clipshard.errors import ADVICE, DatasetError, UsageError
+from clipshard.errors import DatasetError, Reason, UsageError
 
 
 def open_splits(output_path: str, only: str | None = None) -> tuple[list[Split], list[str]]:
@@ -22,10 +22,8 @@ def open_splits(output_path: str, only: str | None = None) -> tuple[list[Split],
     if only is not None:
         return [Split.open(output, only)], []
     found = all_splits(output).values()
-    splits, faults = (
-        [each for each in found if isinstance(each, Split)],
-        [str(each) for each in found if not isinstance(each, Split)],
-    )
+    splits = [each for each in found if isinstance(each, Split)]
+    faults = [str(each) for each in found if not isinstance(each, Split)]
     if not splits and (faults or f"{META}/" in storage.names(output)):
         raise DatasetError("\n".join(faults) or f"{output_path} has no published split: {META}/ describes none.")
     if not splits:
@@ -72,7 +70,7 @@ def failure_groups(split: Split, most: int) -> list[FailureGroup]:
         raise DatasetError(f"{split.paths.failures} is missing.") from None
     except csv.Error as error:
         raise DatasetError(f"{split.paths.failures} is damaged ({error}).") from None
-    advice = {reason.value: text for reason, text in ADVICE.items()}
+    advice = {reason.value: reason.words for reason in Reason}
     return [
         FailureGroup(reason, count, advice.get(reason, "A newer clipshard gave this reason."), examples[reason])
         for reason, count in sorted(counts.items(), key=lambda item: -item[1])

@@ -3,12 +3,13 @@
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 
+from clipshard.notes import note_sentences
 from clipshard.records.fields import Field
 from clipshard.report.inspection.dropped import DroppedGroup
 from clipshard.report.inspection.foreign import FilesOverview
 from clipshard.report.inspection.keys import Key, Range
 from clipshard.report.inspection.overview import RecordOverview, SplitOverview
-from clipshard.report.inspection.wording import changed_settings, note_sentences, span
+from clipshard.report.inspection.wording import changed_settings, span
 from clipshard.text import byte_size, counted, duration, figure, printable, shortened, some
 
 _MOST_LABELS = 20

@@ -12,10 +12,9 @@ from typing import Any
 
 from clipshard import storage
 from clipshard.errors import BuildError, Reason, StorageError, VideoError
-from clipshard.heartbeat import FunctionCall
+from clipshard.heartbeat import FunctionCall, Message
 from clipshard.settings import Settings
 from clipshard.settings.functions import ENVIRONMENT
-from clipshard.steps.decoder_pool.messages import Message
 
 _STARTUP_SECONDS = 300
 _STORAGE_SECONDS = 900

@@ -17,8 +17,8 @@ import cv2
 
 from clipshard import heartbeat, storage
 from clipshard.errors import BuildError, ClipshardError, Reason, VideoError
+from clipshard.heartbeat import Message
 from clipshard.settings import Settings
-from clipshard.steps.decoder_pool.messages import Message
 
 
 def _follow(parent: int) -> None:
@@ -63,10 +63,7 @@ def main(descriptor: int, parent: int) -> None:
     _set_up(settings, decodes)
     # A function may lie beside the user's script. Those folders come last, so that they hide no library.
     sys.path += [folder for folder in parents_path if folder not in sys.path]
-    heartbeat.listen(
-        lambda waiting: connection.send((Message.WAITING_FOR_STORAGE if waiting else Message.WORKING, None)),
-        lambda call: connection.send((Message.CALLING, call)),
-    )
+    heartbeat.listeners.append(connection.send)
     connection.send((Message.DONE, None))
     while True:
         try:

@@ -3,18 +3,20 @@
 import dataclasses
 import os
 from collections.abc import Iterable
+from typing import cast
 
 from clipshard.dataset.failures import Failure
 from clipshard.errors import Reason, VideoError
 from clipshard.features.base import ClipView
+from clipshard.records.fields import Field
 from clipshard.records.raw_media import RawFiles
 from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.extract.feature_inputs import check_inputs, view_of
 from clipshard.steps.extract.staging import find_staged, stage, staged_path
-from clipshard.steps.plan.blobs import StagedBlob
+from clipshard.steps.plan.blobs import HeldBlob, StagedBlob
 from clipshard.steps.plan.clip import Clip, Part
 from clipshard.steps.plan.feature_plan import PlannedFeature, current_parts
-from clipshard.steps.plan.feature_values import PartFacts, compute_part
+from clipshard.steps.plan.feature_values import compute_part
 from clipshard.steps.plan.workspace import Workspace
 
 
@@ -23,6 +25,8 @@ def add_features(clip: Clip, workspace: Workspace, pool: Pool, raw: RawFiles | N
 
     `raw` has the frames and sound that the record leaves out.
     """
+    if clip.dropped_by:
+        return clip
     recipe, view = workspace.recipe, None
     try:
         clip = recipe.rules.judged(with_staged_parts(clip, workspace))
@@ -47,7 +51,8 @@ def with_staged_parts(clip: Clip, workspace: Workspace) -> Clip:
         if found := find_staged(_path(planned, clip, workspace)):
             about, blob = found
             if (is_ours := about["run_id"] == workspace.run_id) or not workspace.recipe.is_forced(planned):
-                staged.append(PartFacts.from_dict(about).part(planned, clip, blob, is_ours))
+                fields, notes = tuple(map(Field.from_dict, about["fields"])), tuple(about["notes"])
+                staged.append(Part(planned.name, about["fingerprint"], fields, about["scores"], blob, is_ours, notes))
     return _with_parts(clip, staged)
 
 
@@ -64,11 +69,12 @@ def _path(planned: PlannedFeature, clip: Clip, workspace: Workspace) -> str:
 
 
 def _computed(planned: PlannedFeature, clip: Clip, view: ClipView, workspace: Workspace) -> Part:
-    facts, data = compute_part(planned, view)
-    if arrays := sorted((workspace.recipe.rules.features.keys() & planned.names) - facts.scores.keys()):
+    part = compute_part(planned, clip, view)
+    if arrays := sorted((workspace.recipe.rules.features.keys() & planned.names) - part.scores.keys()):
         raise VideoError(Reason.FEATURE_FAILED, f"keep tests {arrays[0]}, which is not one number.")
-    blob = stage(_path(planned, clip, workspace), facts.to_dict() | {"run_id": workspace.run_id}, data)
-    return facts.part(planned, clip, blob, computed=True)
+    about = dataclasses.asdict(dataclasses.replace(part, data=None)) | {"run_id": workspace.run_id}
+    blob = stage(_path(planned, clip, workspace), about, cast(HeldBlob, part.data).data)
+    return dataclasses.replace(part, data=blob, computed=True)
 
 
 def _check_size(clip: Clip, most_megabytes: int) -> None:

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import dataclass
+from typing import cast
 
 from clipshard import storage
 from clipshard.dataset.failures import Failure
@@ -27,7 +28,6 @@ from clipshard.steps.extract.staging import StagedClip, find_staged_clip, staged
 from clipshard.steps.extract.tasks import StageClips
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.cutting import into_batches
-from clipshard.steps.plan.probe import Times
 from clipshard.steps.plan.requests import Batch, ClipRequest, RowRequest, VideoRequest
 from clipshard.steps.plan.reuse import SourceState, decide
 from clipshard.steps.plan.rules import TRANSFORMED_AWAY
@@ -62,7 +62,7 @@ class Extractor:
         # A changed video may fail only in a feature, and no later step has the records to fall back on.
         outcomes = [
             add_features(each, self.workspace, self.pool)
-            if isinstance(each, Clip) and each.source_version != version and not each.dropped_by
+            if isinstance(each, Clip) and each.source_version != version
             else each
             for each in outcomes
         ]
@@ -105,10 +105,10 @@ class Extractor:
         outcomes: list[Outcome] = list(filter(None, found))
         # Rows can repeat a clip's times. They share one decoding, unless `frame_transform` is told of each row.
         rounds: dict[int, list[ClipRequest]] = defaultdict(list)
-        repeats: Counter[Times] = Counter()
+        repeats: Counter[Span] = Counter()
         for request in (request for request, clip in zip(batch.requests, found, strict=True) if clip is None):
-            repeats[request.times] += self.workspace.settings.transform_takes_clip
-            rounds[repeats[request.times]].append(request)
+            repeats[request.span] += self.workspace.settings.transform_takes_clip
+            rounds[repeats[request.span]].append(request)
         for requests in rounds.values():
             outcomes += self._decoded(batch, requests)
         return outcomes
@@ -117,14 +117,10 @@ class Extractor:
         results = self._decode(batch, requests)
 
         def outcome(request: ClipRequest) -> Outcome:
-            if isinstance(result := results[request.times], VideoError):
+            if isinstance(result := results[request.span], VideoError):
                 return request.failure(result, batch.version)
             clip = self._clip(request, batch.version, result)
-            return (
-                add_features(clip, self.workspace, self.pool, result.raw)
-                if result.raw and not clip.dropped_by
-                else clip
-            )
+            return add_features(clip, self.workspace, self.pool, result.raw) if result.raw else clip
 
         try:
             return list(map(outcome, requests))
@@ -133,26 +129,24 @@ class Extractor:
                 if isinstance(result, StagedClip) and result.raw:
                     result.raw.delete()
 
-    def _decode(self, batch: Batch, requests: list[ClipRequest]) -> dict[Times, StagedClip | VideoError]:
+    def _decode(self, batch: Batch, requests: list[ClipRequest]) -> dict[Span, StagedClip | VideoError]:
         workspace, settings, has_crashed = self.workspace, self.workspace.settings, False
-        results: dict[Times, StagedClip | VideoError] = {}
-        while left := [request for request in requests if request.times not in results]:
+        results: dict[Span, StagedClip | VideoError] = {}
+        while left := [request for request in requests if request.span not in results]:
             task = StageClips(
                 batch.location,
-                {request.times: self._path(request, batch.version) for request in left},
+                {request.span: self._path(request, batch.version) for request in left},
                 workspace.run_id,
                 settings,
                 workspace.recipe.decodes_frames,
                 self._raw_folder,
-                {request.times: (request.row, request.id) for request in left if settings.transform_takes_clip},
+                {request.span: (request.row, request.id) for request in left if settings.transform_takes_clip},
             )
             try:
-                for times, result in self.pool.run(task):
-                    results[times] = result
+                results.update(self.pool.run(task))
                 break
             except FunctionStopped as error:
-                times = next(times for times in task.paths if Span.of(*times) == error.clip)
-                results[times] = VideoError(Reason.FUNCTION_FAILED, str(error))
+                results[cast(Span, error.clip)] = VideoError(Reason.FUNCTION_FAILED, str(error))
             except VideoError as error:
                 # A process that dies once may have been killed from outside, so the video gets a second chance.
                 if has_crashed or error.reason is not Reason.CRASHED:
@@ -171,7 +165,9 @@ class Extractor:
         recipe = self.workspace.recipe
         source = request.row.video_path, version, request.start_us, request.end_us
         media = recipe.media_fingerprint, recipe.decodes_frames, recipe.settings.sound_settings
-        told = recipe.settings.transform_takes_clip and transform_inputs(request.row, request.id, *request.times)
+        told = recipe.settings.transform_takes_clip and transform_inputs(
+            request.row, request.id, request.start_us, request.end_us
+        )
         return staged_path(self.workspace.folder, *media, *source, told)
 
     def _find(self, request: ClipRequest, version: str) -> Clip | None:
@@ -187,17 +183,17 @@ class Extractor:
 
     def _clip(self, request: ClipRequest, version: str, staged: StagedClip) -> Clip:
         # Sound that is decoded for the first time can hold the last frame for longer, and so change the frames.
-        earlier = request.published
-        has_same_frames = earlier is not None and earlier.facts.frame_times == staged.facts.frame_times
+        earlier, facts = request.published, staged.facts
+        is_same = earlier and (earlier.facts.frame_times, earlier.facts.end_us) == (facts.frame_times, facts.end_us)
         clip = Clip(
             row=request.row,
             segment=request.segment,
             segments=request.segments,
-            facts=staged.facts,
+            facts=facts,
             format=self.workspace.recipe.format,
             source_version=version,
             media=staged.media,
-            parts=earlier.parts if earlier and has_same_frames else (),
+            parts=earlier.parts if earlier and is_same else (),
             decoded=staged.run_id == self.workspace.run_id,
             dropped_by=None if staged.media else TRANSFORMED_AWAY,
         ).with_own_annotations()

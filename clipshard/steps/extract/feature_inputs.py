@@ -16,10 +16,8 @@ from clipshard.records.clip_media import ClipMedia
 from clipshard.records.facts import pack_times
 from clipshard.records.formats.base import Image
 from clipshard.records.raw_media import RawFiles, RawMedia
-from clipshard.records.record_format import Contents
 from clipshard.settings import Settings
 from clipshard.steps.decoder_pool.pool import Pool
-from clipshard.steps.plan.blobs import load_all
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.feature_plan import PlannedFeature
 from clipshard.steps.plan.probe import run_whole
@@ -44,12 +42,10 @@ def check_inputs(planned: PlannedFeature, clip: Clip, recipe: Recipe) -> None:
 
 def view_of(clip: Clip, raw: RawFiles | None, recipe: Recipe, pool: Pool) -> ClipView:
     """`raw` has what the record leaves out, if the clip has just been decoded."""
-    stored, facts = _stored(clip), clip.facts
+    stored, facts = clip.stored(), clip.facts
     if facts.frames and not facts.frame_times:
         facts = dataclasses.replace(facts, frame_times=pack_times(stored.timestamps()))
-    if (
-        not recipe.decodes_frames
-    ):  # A pipeline of the user's may have frames that this step's settings would not decode.
+    if not recipe.decodes_frames:  # A pipeline of the user's may have stored some all the same.
         facts = dataclasses.replace(facts, frames=0)
     left_out = RawMedia(raw, facts) if raw else stored
     picture: ClipMedia = stored if clip.format.stores_frames else left_out
@@ -71,11 +67,6 @@ def view_of(clip: Clip, raw: RawFiles | None, recipe: Recipe, pool: Pool) -> Cli
         has_boxes=BOXES in declared_fields(recipe.settings),
         has_label_lists=may_have_several(vars(recipe.settings)),
     )
-
-
-def _stored(clip: Clip) -> Contents:
-    assert clip.media
-    return clip.format.read_lazily(load_all([clip.media])[0], clip.facts, f"The clip {clip.id!r}")
 
 
 @dataclass(frozen=True)
@@ -101,5 +92,5 @@ class _ReadFrames:
 
     def run(self, _: Settings) -> Iterator[Image]:
         with heartbeat.waiting_for_storage():
-            stored = _stored(self.clip)
+            stored = self.clip.stored()
         yield from stored.frames(self.steps)

@@ -2,7 +2,6 @@
 
 import dataclasses
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from clipshard.errors import DatasetError, VideoError
 from clipshard.manifest.subtitles.video import VideoSubtitles
@@ -15,25 +14,17 @@ from clipshard.steps.plan.published import Published, clips_of
 from clipshard.steps.plan.recipe import Recipe
 
 
-@dataclass(frozen=True)
-class Annotated:
-    row: Row
-    records: list[Clip]
-    error: VideoError | None = None
-    """Why the video could not be opened for its subtitles."""
-
-
 def annotated(
     row: Row, published: Sequence[Published], subtitles: VideoSubtitles, version: str | None, recipe: Recipe
-) -> Annotated:
-    """`version` is None if the video is gone.
+) -> tuple[Row, list[Clip], VideoError | None]:
+    """Also return why the video could not be opened for its subtitles. `version` is None if it is gone.
 
     A record whose video is gone or has changed may have to be kept. It then keeps the subtitles that it has, unless
     they come from a file that can still be read.
     """
     source, error = recipe.settings.subtitles, None
     if not source or (recipe.rules.of_row(row) and version is not None):
-        return Annotated(row, clips_of(row, published, recipe))
+        return row, clips_of(row, published, recipe), None
     is_embedded = source == EMBEDDED
     if version is not None:
         try:
@@ -50,7 +41,7 @@ def annotated(
             for clip in records
         )
         records = list(filter(None, own))
-    return Annotated(row, records, error)
+    return row, records, error
 
 
 def _with_own_subtitles(clip: Clip) -> Clip | None:
@@ -58,7 +49,7 @@ def _with_own_subtitles(clip: Clip) -> Clip | None:
     if not isinstance(clip.media, PublishedBlob):
         return clip
     try:
-        stored = clip.format.read_lazily(clip.media.record.load(), clip.facts, clip.id).value(SUBTITLES)
+        stored = clip.format.read(clip.media.record.load(), clip.facts, clip.id, lazily=True).value(SUBTITLES)
     except DatasetError:
         return None
     subtitles = tuple(

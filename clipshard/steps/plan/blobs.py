@@ -60,6 +60,18 @@ class PublishedBlob:
     length: int
 
 
+@dataclass(frozen=True)
+class HeldBlob:
+    data: bytes
+
+    @property
+    def length(self) -> int:
+        return len(self.data)
+
+    def load(self) -> bytes:
+        return self.data
+
+
 class OwnBlob(Protocol):
     """Bytes that share no record with others, such as a StagedBlob."""
 

@@ -11,7 +11,7 @@ from clipshard.records import tfrecord
 from clipshard.records.annotations.clip import notes_of, within
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
-from clipshard.records.record_format import RecordFormat
+from clipshard.records.record_format import Contents, RecordFormat
 from clipshard.records.rows import Row
 from clipshard.settings import MEDIA_REVISION
 from clipshard.steps.plan.blobs import Blob, PublishedBlob, PublishedRecord, load_all
@@ -103,6 +103,11 @@ class Clip:
     def record(self) -> bytes:
         """Return the serialized SequenceExample."""
         return b"".join([self.head(), *load_all(self.blobs())])
+
+    def stored(self) -> Contents:
+        """Return the frames and the sound that its record has."""
+        assert self.media
+        return self.format.read(load_all([self.media])[0], self.facts, f"The clip {self.id!r}", lazily=True)
 
     def failure(self, error: VideoError) -> Failure:
         return failure_of(self.row, self.segment, self.segments, error, None if self.vanished else self.source_version)

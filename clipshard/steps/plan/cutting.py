@@ -15,10 +15,10 @@ from clipshard.records.rows import Row
 from clipshard.settings import Settings
 from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.plan.clip import Clip
-from clipshard.steps.plan.probe import CheckEnd, FindEnd, FindRate, Times, run_whole, shots_of
+from clipshard.steps.plan.probe import Ask, Times, end_of, known_end, run_whole, shots_of
 from clipshard.steps.plan.requests import Batch, ClipRequest, RowRequest, VideoRequest
 from clipshard.steps.plan.rules import NO_SHOT, SLIVER_US, TOO_SHORT
-from clipshard.steps.plan.trimmed import check_trimmed, end_to_check
+from clipshard.steps.plan.trimmed import check_trimmed, listed_length
 from clipshard.steps.plan.workspace import Workspace
 
 _LONGEST_BATCH_US = 60 * MICROSECONDS
@@ -45,14 +45,16 @@ def into_batches(video: VideoRequest, workspace: Workspace, pool: Pool) -> Itera
 
     @cache
     def ends_badly() -> bool:
-        return any(run_whole(pool, CheckEnd(video.location)))
+        return any(run_whole(pool, Ask("ends_badly", video.location)))
 
     try:
         extent = _extent(video, workspace, pool) if settings.cuts_rows else None
     except VideoError as error:
         yield from (failure for left in video.rows for failure in left.failures(error, video.version))
         return
-    file_end = (extent and extent.end_us) or end_to_check(video, workspace.recipe.decodes_frames, pool)
+    file_end = extent.end_us if extent else None
+    if not file_end and any(listed_length(left.row) for left in video.rows):
+        file_end = known_end(video.location, workspace.recipe.decodes_frames, pool)
     for left in video.rows:
         try:
             check_trimmed(left.row, file_end)
@@ -68,12 +70,12 @@ def into_batches(video: VideoRequest, workspace: Workspace, pool: Pool) -> Itera
 
 def _extent(video: VideoRequest, workspace: Workspace, pool: Pool) -> Extent:
     settings, has_frames, shots = workspace.settings, workspace.recipe.decodes_frames, None
-    (end,) = run_whole(pool, FindEnd(video.location, has_frames))
+    end = end_of(video.location, has_frames, pool)
     if settings.split_shots and end:
         shots = shots_of(video.location, (video.rows[0].row.video_path, video.version), end, workspace, pool)
     rate = None
     if has_frames and settings.num_frames is None:
-        (rate,) = run_whole(pool, FindRate(video.location)) if settings.fps == "native" else [settings.fps]
+        (rate,) = run_whole(pool, Ask("stated_rate", video.location)) if settings.fps == "native" else [settings.fps]
     return Extent(end, shots, round(MICROSECONDS / (rate or _USUAL_RATE)))
 
 

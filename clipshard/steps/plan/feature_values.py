@@ -1,45 +1,22 @@
 """Runs one feature on one clip, checks what it gives, and serializes that as a part of a record."""
 
-import dataclasses
 from collections.abc import Iterable
-from dataclasses import dataclass
-from typing import Any
 
 from clipshard.errors import ClipshardError, DatasetError, Reason, UsageError, VideoError
 from clipshard.features.base import ClipView, Value, type_of
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field, field_types
-from clipshard.records.protos import SequenceExample
+from clipshard.records.protos import SequenceExample, parse_example
 from clipshard.steps.decoder_pool.process import FunctionStopped
-from clipshard.steps.plan.blobs import Blob
+from clipshard.steps.plan.blobs import HeldBlob
 from clipshard.steps.plan.clip import Clip, Part
 from clipshard.steps.plan.feature_plan import PlannedFeature
 
 
-@dataclass(frozen=True, kw_only=True)
-class PartFacts:
-    """All that the index and the description need to know of a part."""
-
-    fields: tuple[Field, ...]
-    scores: dict[str, float]
-    notes: tuple[str, ...]
-
-    def part(self, planned: PlannedFeature, clip: Clip, data: Blob, computed: bool) -> Part:
-        return Part(planned.name, planned.fingerprint(clip), self.fields, self.scores, data, computed, self.notes)
-
-    def to_dict(self) -> dict[str, Any]:
-        return dataclasses.asdict(self)
-
-    @classmethod
-    def from_dict(cls, content: dict[str, Any]) -> "PartFacts":
-        fields = tuple(map(Field.from_dict, content["fields"]))
-        return cls(fields=fields, scores=content["scores"], notes=tuple(content["notes"]))
-
-
-def compute_part(planned: PlannedFeature, view: ClipView) -> tuple[PartFacts, bytes]:
+def compute_part(planned: PlannedFeature, clip: Clip, view: ClipView) -> Part:
     """Raise VideoError if the feature fails, or gives what can't be stored."""
     try:
-        return serialized(planned, planned.batcher.values(view), view.facts)
+        return serialized(planned, clip, planned.batcher.values(view), view.facts)
     except FunctionStopped as error:
         raise VideoError(Reason.FEATURE_FAILED, f"{planned.name}: {error}") from None
     except ClipshardError as error:
@@ -50,7 +27,7 @@ def compute_part(planned: PlannedFeature, view: ClipView) -> tuple[PartFacts, by
         raise planned.feature.raised(error) from None
 
 
-def serialized(planned: PlannedFeature, values: Iterable[Value], facts: ClipFacts) -> tuple[PartFacts, bytes]:
+def serialized(planned: PlannedFeature, clip: Clip, values: Iterable[Value], facts: ClipFacts) -> Part:
     example, fields, scores, notes = SequenceExample(), [], {}, []
     for value in values:
         field = _field(planned, value)
@@ -63,7 +40,16 @@ def serialized(planned: PlannedFeature, values: Iterable[Value], facts: ClipFact
         notes += [*value.notes, *field.type.notes(data)]
         if field.is_score:
             scores[field.name] = float(data)
-    return PartFacts(fields=tuple(fields), scores=scores, notes=tuple(map(str, notes))), example.SerializeToString()
+    blob = HeldBlob(example.SerializeToString())
+    _check_loading(blob.data, fields)
+    return Part(planned.name, planned.fingerprint(clip), tuple(fields), scores, blob, notes=tuple(map(str, notes)))
+
+
+def _check_loading(part: bytes, fields: list[Field]) -> None:
+    """Read the small values back, so that a type whose `store`, `load` and `spec` disagree publishes nothing."""
+    for field in (each for each in fields if each.runs_by == "clip"):
+        for fault in field.type.faults(field, field.type.load(parse_example(part, field.name), field)):
+            raise VideoError(Reason.FEATURE_FAILED, f"the record {fault}.")
 
 
 def _field(planned: PlannedFeature, value: Value) -> Field:

@@ -1,7 +1,6 @@
 """Checks a build before any decoding, and claims its split."""
 
 import dataclasses
-import logging
 import math
 import time
 from collections.abc import Iterator
@@ -11,11 +10,11 @@ from dataclasses import dataclass, field
 from clipshard import storage
 from clipshard.dataset import swap
 from clipshard.dataset.claim import Claim, own_claim, rival_claims, write_claim
-from clipshard.dataset.description import NotADescription, find_description, other_descriptions
+from clipshard.dataset.description import other_descriptions
 from clipshard.dataset.differences import changed_settings
 from clipshard.dataset.labels import clash, number_labels
 from clipshard.dataset.paths import SplitPaths
-from clipshard.errors import DatasetError, StorageError, UsageError
+from clipshard.errors import DatasetError, StorageError, UsageError, log
 from clipshard.manifest import read_manifest
 from clipshard.manifest.locate import choose_root
 from clipshard.records.rows import Row
@@ -30,24 +29,10 @@ from clipshard.steps.plan.watch import ProgressLog
 from clipshard.steps.plan.workspace import Workspace
 from clipshard.text import counted, some
 
-log = logging.getLogger("clipshard")
-
-
 _CLAIM_SECONDS = 60
 
 
 @dataclass
-class _Timer:
-    last: float = 0.0
-
-    def is_due(self) -> bool:
-        """Tell whether a while has passed since this last said so, or since the job began."""
-        if due := time.time() - self.last > _CLAIM_SECONDS:
-            self.last = time.time()
-        return due
-
-
-@dataclass(frozen=True)
 class Job:
     """All that the graph knows of its build. It does not grow with the manifest."""
 
@@ -56,7 +41,8 @@ class Job:
     manifest_version: str
     num_rows: int
     progress: ProgressLog | None = None
-    _claim_timer: _Timer = field(default_factory=lambda: _Timer(time.time()), compare=False)
+    last_look: float = field(default_factory=time.time)
+    """When it last made sure of its claim."""
 
     @property
     def settings(self) -> Settings:
@@ -71,8 +57,10 @@ class Job:
         """Raise BuildError if the launcher has stopped the build, or if a later build has taken the split over."""
         if self.progress:
             self.progress.check_running()
-        if self._claim_timer.is_due() and not swap.begun_by(self.paths, self.run_id):
-            own_claim(self.paths, self.run_id)
+        if time.time() - self.last_look > _CLAIM_SECONDS:
+            self.last_look = time.time()
+            if not swap.begun_by(self.paths, self.run_id):
+                own_claim(self.paths, self.run_id)
 
     @contextmanager
     def noting_damage(self) -> Iterator[None]:
@@ -119,10 +107,7 @@ def check_job(settings: Settings, run_id: str) -> CheckedJob:
         in_the_way += folders & {f"{path}/" for path in (paths.description, paths.index, paths.failures, paths.journal)}
         if in_the_way:
             raise UsageError(f"{in_the_way[0]} is a folder, where the build must write a file. Move it away.")
-        journal = swap.read_journal(paths)
-        earlier = journal.description if journal else find_description(paths)
-    except NotADescription:
-        earlier = None
+        earlier = swap.last_described(paths)
     except (DatasetError, PermissionError) as error:
         raise UsageError(str(error)) from None
     if earlier and settings.limit and not earlier.is_trial:

@@ -5,7 +5,6 @@ changed, is the one that brings its copy back.
 """
 
 import dataclasses
-import logging
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import compress
@@ -15,7 +14,7 @@ from clipshard.curation.duplicates.list_file import Member, read_members
 from clipshard.curation.duplicates.verdicts import Found, Verdicts, dropped_duplicates, holders
 from clipshard.dataset.paths import SplitPaths
 from clipshard.dataset.split import Split, all_splits
-from clipshard.errors import DatasetError, VideoError
+from clipshard.errors import DatasetError, VideoError, log
 from clipshard.links.locations import under
 from clipshard.manifest.locate import find
 from clipshard.records.annotations.clip import within
@@ -24,8 +23,6 @@ from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.recipe import Recipe
 from clipshard.storage.threads import parallel_map
 from clipshard.text import counted
-
-log = logging.getLogger("clipshard")
 
 
 def with_lapsed_verdicts(recipe: Recipe, rows: Iterable[Row]) -> Recipe:

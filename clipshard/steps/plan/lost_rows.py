@@ -10,7 +10,7 @@ from fractions import Fraction
 from clipshard import storage
 from clipshard.dataset.description import Description
 from clipshard.dataset.entries import row_id_of
-from clipshard.dataset.index import read_loose
+from clipshard.dataset.index import read_loose, rows_of_table
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import BuildError, DatasetError, VideoError
 from clipshard.links.address import is_link
@@ -60,8 +60,7 @@ def check_rows_remain(rows: Sequence[Row], settings: Settings, paths: SplitPaths
 
 
 def _records_by_row(paths: SplitPaths) -> Counter[_OldRow]:
-    batches = read_loose(paths.index, _COLUMNS).to_batches(2**16)
-    lines = (line for batch in batches for line in zip(*(c.to_pylist() for c in batch.columns), strict=True))
+    lines = rows_of_table(read_loose(paths.index, _COLUMNS))
     return Counter(_OldRow(*line[:4], row_id_of(*line[4:])) for line in lines)  # type: ignore[call-arg]
 
 

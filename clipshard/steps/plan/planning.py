@@ -27,9 +27,9 @@ def plan_video(video: ListedVideo, workspace: Workspace, pool: Pool) -> Iterator
     location, source = find_source(video, workspace, pool)
     subtitles = VideoSubtitles(location, source.version, recipe.settings, partial(run_whole, pool))
     for listed in video.rows:
-        found = annotated(listed, video.records_of(listed, source.version), subtitles, source.version, recipe)
-        own = SourceState(source.version, found.error) if found.error else source
-        decision = decide(found.row, found.records, own, recipe)
+        published = video.records_of(listed, source.version)
+        row, clips, error = annotated(listed, published, subtitles, source.version, recipe)
+        decision = decide(row, clips, SourceState(source.version, error) if error else source, recipe)
         yield from decision.kept
         yield from decision.failures
         if decision.to_decode:

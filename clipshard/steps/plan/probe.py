@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
+from typing import Any, Literal
 
 import xxhash
 
@@ -22,41 +22,17 @@ Times = tuple[int, int | None]
 
 
 @dataclass(frozen=True)
-class FindEnd:
-    """A decoder process's task, which yields where a source ends, in microseconds."""
+class Ask:
+    """A decoder process's task, which yields the answer of a function of `producers`. Only that process imports it."""
 
+    question: Literal["find_end", "stated_rate", "ends_badly"]
     location: str
-    decodes_frames: bool = True
+    arguments: tuple[object, ...] = ()
 
-    def run(self, settings: Settings) -> Iterator[int]:
-        from clipshard.steps.producers import producer_for
+    def run(self, settings: Settings) -> Iterator[Any]:
+        from clipshard.steps import producers
 
-        producer = producer_for(self.location, settings, self.decodes_frames)
-        yield round(producer.find_end(self.location, settings) * MICROSECONDS)
-
-
-@dataclass(frozen=True)
-class FindRate:
-    """A decoder process's task, which yields the frames a second that a video states, or None."""
-
-    location: str
-
-    def run(self, settings: Settings) -> Iterator[Fraction | None]:
-        from clipshard.steps.producers import stated_rate
-
-        yield stated_rate(self.location, settings)
-
-
-@dataclass(frozen=True)
-class CheckEnd:
-    """A decoder process's task, which yields whether the source is cut short, or damaged up to its end."""
-
-    location: str
-
-    def run(self, settings: Settings) -> Iterator[bool]:
-        from clipshard.steps.producers import ends_badly
-
-        yield ends_badly(self.location, settings)
+        yield getattr(producers, self.question)(self.location, settings, *self.arguments)
 
 
 def run_whole(pool: Pool, task: object) -> Iterator[Any]:
@@ -70,11 +46,16 @@ def run_whole(pool: Pool, task: object) -> Iterator[Any]:
     yield from results
 
 
+def end_of(location: str, decodes_frames: bool, pool: Pool) -> int:
+    (end,) = run_whole(pool, Ask("find_end", location, (decodes_frames,)))
+    return round(Fraction(end) * MICROSECONDS)
+
+
 def known_end(location: str, decodes_frames: bool, pool: Pool) -> int | None:
     """Return where a file ends. A link is not opened, and decoding tells what is wrong with a file that fails."""
     if not is_link(location):
         with suppress(VideoError):
-            return int(*run_whole(pool, FindEnd(location, decodes_frames)))
+            return end_of(location, decodes_frames, pool)
     return None
 
 

@@ -1,6 +1,5 @@
 """Lists the published records, and the dropped clips, that a build can take over."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, groupby
@@ -13,7 +12,7 @@ from clipshard.dataset import swap
 from clipshard.dataset.description import Description
 from clipshard.dataset.entries import SCHEMA, Entry, to_entries
 from clipshard.dataset.index import Index, read_loose
-from clipshard.errors import DatasetError
+from clipshard.errors import DatasetError, log
 from clipshard.features.choose import make_feature
 from clipshard.links.address import may_be_reduced
 from clipshard.manifest.pieces import RowPieces
@@ -26,8 +25,6 @@ from clipshard.steps.plan.clip import Clip, clip_id
 from clipshard.steps.plan.job import Job
 from clipshard.steps.plan.recipe import Recipe, decodes_frames, reads_unstored
 from clipshard.steps.plan.upgrade import media_fingerprints, upgraded
-
-log = logging.getLogger("clipshard")
 
 _BATCH = 2048
 # The usual types hold 2 GB a column, which is enough for a shard and may not be for a split.

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from clipshard.dataset.failures import Failure
 from clipshard.errors import Reason, VideoError
 from clipshard.links.address import is_link
+from clipshard.media.sampling import Span
 from clipshard.records.rows import Row
 from clipshard.steps.plan.clip import Clip, clip_id, failure_of
 
@@ -35,8 +36,8 @@ class ClipRequest:
         return clip_id(self.row, self.segment, self.segments)
 
     @property
-    def times(self) -> tuple[int, int | None]:
-        return self.start_us, self.end_us
+    def span(self) -> Span:
+        return Span.of(self.start_us, self.end_us)
 
     def failure(self, error: VideoError, version: str) -> Failure:
         return failure_of(self.row, self.segment, self.segments, error, _failed_version(self.row, version, error))

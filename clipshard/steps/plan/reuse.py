@@ -126,8 +126,9 @@ def _judged(clip: Clip, recipe: Recipe, has_video: bool) -> Clip:
     """Hold today's rules against a clip, whether or not an earlier build dropped it."""
     if clip.dropped_by in (NO_SHOT, TRANSFORMED_AWAY):
         return clip
-    will_change = (has_video or not clip.media) and _lacks_sound(clip, recipe)
-    rule = recipe.rules.of_clip(clip, knows_facts=not will_change)
+    # Sound can lengthen a clip, and so change its facts and scores. It is judged when it has been decoded again.
+    will_change = has_video and (clip.facts.frames or clip.facts.sample_rate) and _lacks_sound(clip, recipe)
+    rule = None if will_change else recipe.rules.of_clip(clip)
     return clip if rule == clip.dropped_by else replace(clip, dropped_by=rule)
 
 

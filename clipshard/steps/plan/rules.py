@@ -72,7 +72,7 @@ class Rules:
         """Return the clause that drops a row by its columns alone, or None."""
         return next((each.text for each in self._of_columns if not each.holds(row.scores)), None)
 
-    def of_clip(self, clip: Clip, knows_facts: bool = True) -> str | None:
+    def of_clip(self, clip: Clip) -> str | None:
         """Return the first rule that drops a clip, of those whose inputs exist, or None."""
         facts = clip.facts
         if self.is_too_short(facts.end_us - facts.start_us):
@@ -83,13 +83,13 @@ class Rules:
             return DUPLICATE
         if not self.clauses:
             return None
-        unknown = self.unknown(clip, knows_facts)
+        unknown = self.unknown(clip)
         numbers = clip.scores | {name: getattr(facts, name) for name in FACT_NAMES}
         return next(
             (each.text for each in self.clauses if unknown.isdisjoint(each.names) and not each.holds(numbers)), None
         )
 
-    def unknown(self, clip: Clip, knows_facts: bool = True) -> set[str]:
+    def unknown(self, clip: Clip) -> set[str]:
         """Return the names that can't be tested yet."""
         fields = (each for part in clip.parts for each in part.fields)
         if arrays := [each.name for each in fields if each.name in self.features and not each.is_score]:
@@ -98,7 +98,7 @@ class Rules:
             )
         parts, is_decoded = {part.name for part in clip.parts}, clip.facts.frames or clip.facts.sample_rate
         lacking = {name for name, feature in self.features.items() if feature not in parts}
-        return lacking if knows_facts and is_decoded else lacking.union(FACT_NAMES)
+        return lacking if is_decoded else lacking.union(FACT_NAMES)
 
     def judged(self, clip: Clip) -> Clip:
         """Return the clip, marked if a rule drops it."""

@@ -15,7 +15,6 @@ from clipshard.features.models.base import ModelFeature
 from clipshard.features.python import Python
 from clipshard.records.formats.packed import scaled
 from clipshard.settings import MEDIA_REVISION, Settings
-from clipshard.steps.plan.blobs import load_all
 from clipshard.steps.plan.clip import Clip, Part
 from clipshard.steps.plan.feature_plan import PlannedFeature, hashed, with_inputs
 from clipshard.steps.plan.feature_values import serialized
@@ -55,21 +54,8 @@ def _upgraded_part(part: Part, planned: PlannedFeature, clip: Clip) -> Part:
         return part
     if isinstance(feature, CaptionMatch) and clip.media and len(part.fields) < len(planned.names):
         cosines = np.array([part.scores[part.name], *[BLANK] * len(row.captions[1:])])  # It scored the first alone.
-        facts, data = serialized(planned, feature.values(cosines), clip.facts)
-        return facts.part(planned, clip, _Bytes(data), computed=False)
+        return serialized(planned, clip, feature.values(cosines), clip.facts)
     return dataclasses.replace(part, fingerprint=planned.fingerprint(clip))
-
-
-@dataclasses.dataclass(frozen=True)
-class _Bytes:
-    data: bytes
-
-    @property
-    def length(self) -> int:
-        return len(self.data)
-
-    def load(self) -> bytes:
-        return self.data
 
 
 def _at_packed_size(clip: Clip, recipe: Recipe) -> Clip:
@@ -98,9 +84,7 @@ class _ScaledMedia:
         return len(self.load())
 
     def load(self) -> bytes:
-        clip, format = self.clip, self.clip.format
-        assert clip.media
-        stored = format.read_lazily(load_all([clip.media])[0], clip.facts, f"The clip {clip.id!r}")
+        clip, format, stored = self.clip, self.clip.format, self.clip.stored()
         writer = format.frames.writer(self.size, clip.facts.timestamps, clip.facts.frame_rate)
         for frame in stored.frames():
             writer.append(format.frames.encode(scaled(frame, self.size)))

@@ -16,10 +16,11 @@ _POLL_SECONDS = 0.1
 class Step(StrEnum):
     DECODING = "Decoding"
     WRITING = "Writing"
+    EXPORTING = "Exporting"
 
 
 Listener = Callable[[Step, float, int], None]
-"""Takes a step, how many more rows or shards it has done, and how many more failures there are."""
+"""Takes a step, how many more rows, shards or clips it has done, and how many more failures there are."""
 
 
 @dataclass(frozen=True)

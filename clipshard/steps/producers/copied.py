@@ -2,36 +2,26 @@
 
 import dataclasses
 from contextlib import closing
-from fractions import Fraction
 
 from clipshard.errors import Reason, VideoError
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.copying.cut import copy_clip
 from clipshard.media.decoding import limits
 from clipshard.media.decoding.builtin import BuiltinDecoder
+from clipshard.media.image_folder import is_image_folder
 from clipshard.media.sampling import Span
 from clipshard.notes import Note
 from clipshard.records.formats.copy import CopyWriter
-from clipshard.settings import Settings
 from clipshard.steps.producers import decoded
 from clipshard.steps.producers.base import Order, Product, Products
 
 
 def produce(order: Order) -> Products:
     left = dict.fromkeys(order.spans)
-    for span, result in _copied(order):
+    for span, result in () if is_image_folder(order.location, order.settings) else _copied(order):
         del left[span]
         yield span, result
-    if left:
-        yield from noted_as_encoded(decoded.produce(dataclasses.replace(order, spans=list(left))))
-
-
-def find_end(location: str, settings: Settings) -> Fraction:
-    return decoded.find_end(location, settings)
-
-
-def noted_as_encoded(products: Products) -> Products:
-    for span, result in products:
+    for span, result in decoded.produce(dataclasses.replace(order, spans=list(left))) if left else ():
         if isinstance(result, Product):
             facts = dataclasses.replace(result.facts, notes=(*result.facts.notes, str(Note.NOT_COPIED)))
             result = dataclasses.replace(result, facts=facts)

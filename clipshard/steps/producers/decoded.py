@@ -1,17 +1,14 @@
 """Makes clips by decoding a video, and encoding its frames and sound in the build's formats."""
 
-from contextlib import closing
-from dataclasses import dataclass, replace
-from fractions import Fraction
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from clipshard import heartbeat
 from clipshard.errors import VideoError
-from clipshard.media.containers.file import VideoFile
 from clipshard.media.decoding import limits
-from clipshard.media.decoding.clips import ClipDecoder, Media, open_decoder
+from clipshard.media.decoding.clips import ClipDecoder, Media, open_source
 from clipshard.media.decoding.interface import Decoder
 from clipshard.media.decoding.output import Output, into_lists
 from clipshard.media.picture.geometry import Geometry
@@ -24,46 +21,22 @@ from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.formats.base import FrameWriter, Image
 from clipshard.records.formats.packed import scaled
 from clipshard.records.raw_media import RawFiles
-from clipshard.settings import Settings
 from clipshard.steps.producers.base import Order, Product, Products
 from clipshard.steps.producers.transforming import transformed
 
 
 def produce(order: Order) -> Products:
-    with closing(VideoFile.open(order.location)) as file, closing(open_decoder(file, order.settings)) as decoder:
-        yield from decode_clips(decoder, order)
-
-
-def find_end(location: str, settings: Settings) -> Fraction:
-    with closing(VideoFile.open(location)) as file, closing(open_decoder(file, settings)) as decoder:
-        return decoder.end()
-
-
-def decode_clips(decoder: Decoder, order: Order) -> Products:
-    for span, media in ClipDecoder(decoder, order.settings, _output(order)).decode(order.spans):
-        try:
-            yield span, media if isinstance(media, VideoError) else product_of(media, span, decoder, order)
-        except VideoError as error:
-            yield span, error
-
-
-@dataclass
-class _RawWriter:
-    """The FrameWriter of frames that only features will see."""
-
-    file: RawFiles
-    size: int = 0
-
-    def append(self, encoded: Image) -> None:
-        self.file.append_frame(encoded)
-
-    def store(self, example: Any) -> None:
-        pass
+    with open_source(order.location, order.settings) as decoder:
+        for span, media in ClipDecoder(decoder, order.settings, _output(order)).decode(order.spans):
+            try:
+                yield span, media if isinstance(media, VideoError) else product_of(media, span, decoder, order)
+            except VideoError as error:
+                yield span, error
 
 
 def _writer(order: Order, shape: tuple[int, int], times_us: list[int], rate: float) -> FrameWriter:
     if order.raw and not order.format.stores_frames:
-        return _RawWriter(order.raw())
+        return order.raw()
     return order.format.frames.writer(shape, times_us, rate)
 
 
@@ -98,7 +71,7 @@ def product_of(media: Media[Any], span: Span, decoder: Decoder, order: Order) ->
             heartbeat.beat()
     raw = None
     if order.raw:
-        raw = writer.file if isinstance(writer, _RawWriter) else order.raw()
+        raw = writer if isinstance(writer, RawFiles) else order.raw()
         if media.sound is not None and not order.format.stores_sound:
             raw.append_sound(media.sound)
     stored = order.format.media(writer, media.sound, settings.sample_rate)
@@ -129,8 +102,8 @@ def _facts(media: Media[Any], decoder: Decoder, order: Order) -> ClipFacts:
         end_us=round(media.end * MICROSECONDS),
         clamped=media.clamped,
         frames=len(media.times_us),
-        height=media.height,
-        width=media.width,
+        height=geometry.shape[0],
+        width=geometry.shape[1],
         frame_rate=media.frame_rate,
         sample_rate=0 if media.sound is None else settings.sample_rate,
         num_samples=0 if media.sound is None else len(media.sound),

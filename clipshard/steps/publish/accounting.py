@@ -8,7 +8,7 @@ other settings, or whose shard is damaged, never reaches it.
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -19,7 +19,7 @@ from clipshard import storage
 from clipshard.dataset.description import Description
 from clipshard.dataset.entries import row_id_of
 from clipshard.dataset.failures import Failure
-from clipshard.dataset.index import read_loose
+from clipshard.dataset.index import read_loose, rows_of_table
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import DatasetError, Reason
 from clipshard.steps.plan.clip import Clip
@@ -62,19 +62,21 @@ def account(
     except DatasetError:
         return _guess(earlier, len(new) + len(dropped), failures)
     # Links that differ only in their secrets share a place, so a new record goes first to an old one of its own file.
-    before, after = (Counter(map(hash, _rows(table.select([*_PLACE, "source_version"])))) for table in (old, new))
+    before, after = (
+        Counter(map(hash, rows_of_table(table.select([*_PLACE, "source_version"])))) for table in (old, new)
+    )
     unmatched, fresh = before - after, after - before
     successors: Counter[tuple[Any, ...]] = Counter()
     drops = Counter(_place_of(clip) for clip in dropped if not clip.is_dropped_row)
     dropped_rows = {_place_of(clip)[:3]: clip.source_version for clip in dropped if clip.is_dropped_row}
-    for row in _rows(new):
+    for row in rows_of_table(new):
         if fresh.get(hash(row)):
             fresh[hash(row)] -= 1
             successors[row[:-1]] += 1
     lost = {clip.row.video_path for clip in dropped if clip.is_lost}
     failed = _Failed(failures)
     removed = by_rule = 0
-    for source, start, end, segment, version, record_id, segments in _rows(old):
+    for source, start, end, segment, version, record_id, segments in rows_of_table(old):
         place = source, start, end, segment
         if not unmatched.get(key := hash((*place, version))):
             continue
@@ -88,18 +90,14 @@ def account(
             continue
         if place[:3] in dropped_rows:
             by_rule += 1
-            lost.update([source] if dropped_rows[place[:3]] != version else [])
+            # The video was not decoded. A version begins with the size, which stays when a file is copied or touched.
+            lost.update([source] if dropped_rows[place[:3]].partition(":")[0] != version.partition(":")[0] else [])
             continue
         removed += 1
         has_twin = twins_serve and key in after
         if not has_twin and failed.versions(source, start, end, row_id_of(record_id, segments)) - {version}:
             lost.add(source)
     return Account(len(old), removed, tuple(sorted(lost)), by_rule)
-
-
-def _rows(table: Any) -> Iterator[tuple[Any, ...]]:
-    for batch in table.to_batches(2**16):
-        yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
 def _place_of(clip: Clip) -> tuple[Any, ...]:

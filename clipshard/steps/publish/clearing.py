@@ -1,16 +1,13 @@
 """Clears the work folder once its build has published. By then nothing may fail the job."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from clipshard import storage
 from clipshard.dataset.claim import read_claim
 from clipshard.dataset.saved_frame import delete_if_saved_frame
-from clipshard.errors import StorageError
+from clipshard.errors import StorageError, log
 from clipshard.steps.plan.job import Job
-
-log = logging.getLogger("clipshard")
 
 AT_ONCE = 4
 """How many folders are cleared at once, however many workers there are. Each keeps to a bucket's pace."""

@@ -15,7 +15,7 @@ from clipshard.records.fields import Field
 from clipshard.settings import SPECS, Settings, plain
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.job import Job
-from clipshard.steps.publish.sharding import NewShard, Tally
+from clipshard.steps.publish.sharding import NAMED_VIDEOS, NewShard, Tally
 
 
 def fields_of(job: Job, shards: Sequence[NewShard]) -> list[Field]:
@@ -43,8 +43,8 @@ def describe(
         num_failed=len(failures),
         num_dropped=len(dropped),
         num_classes=num_classes(labels),
-        num_clamped=kept.clamped,
-        num_silent=kept.silent,
+        num_clamped=kept.clips["clamped"],
+        num_silent=kept.clips["silent"],
         labels=labels,
         failures=_sorted(Counter(failure.reason.value for failure in failures)),
         dropped=_sorted(Counter(str(clip.dropped_by) for clip in dropped)),
@@ -55,10 +55,10 @@ def describe(
         index_checksum=index_checksum,
         last_run=LastRun(
             id=job.run_id,
-            decoded=kept.decoded + rest.decoded,
-            reused=count - kept.decoded,
-            vanished=kept.vanished,
-            vanished_paths=kept.vanished_paths,
+            decoded=kept.clips["decoded"] + rest.clips["decoded"],
+            reused=count - kept.clips["decoded"],
+            vanished=kept.clips["vanished"],
+            vanished_paths=sorted(kept.vanished_paths)[:NAMED_VIDEOS],
             removed=removed,
             computed={f.name: (kept.computed + rest.computed)[f.name] for f in by_name},
             changed_settings=list(changed_settings(earlier.settings, settings)) if earlier else [],

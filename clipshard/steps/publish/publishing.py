@@ -3,12 +3,13 @@
 import dataclasses
 from collections.abc import Iterable
 
+import xxhash
+
 from clipshard import storage
-from clipshard.dataset import dropped as dropped_file
 from clipshard.dataset import swap
 from clipshard.dataset.claim import own_claim
-from clipshard.dataset.description import new_hash, other_descriptions
-from clipshard.dataset.failures import Failure, to_csv
+from clipshard.dataset.description import other_descriptions
+from clipshard.dataset.failures import Failure, dropped_to_csv, to_csv
 from clipshard.dataset.index import join_parts, to_part
 from clipshard.dataset.labels import clash
 from clipshard.errors import BuildError
@@ -19,7 +20,7 @@ from clipshard.steps.plan.rules import TOO_SHORT, Rules
 from clipshard.steps.publish.accounting import account
 from clipshard.steps.publish.describing import describe, fields_of
 from clipshard.steps.publish.refusal import reason_to_refuse, refusal
-from clipshard.steps.publish.sharding import NewShard, Tally, in_order
+from clipshard.steps.publish.sharding import NewShard, first_few, in_order
 from clipshard.storage.threads import parallel_map
 from clipshard.text import some
 
@@ -69,7 +70,7 @@ def _prepare(
     recipe = job.workspace.recipe
     twins_serve = not (settings.transform_takes_clip or recipe.computes_while_decoding)
     found = account(paths, earlier, index, failures, dropped, twins_serve)
-    found = dataclasses.replace(found, lost_parts=Tally.sum(shard.tally for shard in shards).lost_parts)
+    found = dataclasses.replace(found, lost_parts=first_few(pair for each in shards for pair in each.tally.lost_parts))
     records, failed_rows = sum(each.shard.num_examples for each in shards), sum(each.share for each in failures)
     if why := reason_to_refuse(job, found, records, len(dropped), failed_rows):
         raise refusal(job, why, failures)
@@ -80,7 +81,7 @@ def _prepare(
     names = {each.shard.name for each in shards}
     stale = [name for name in swap.shard_files(paths) if name not in names]
     if entries := [_listed(clip, recipe.rules).entry() for clip in dropped]:
-        moves.append(_staged(job, paths.dropped, dropped_file.to_csv(entries)))
+        moves.append(_staged(job, paths.dropped, dropped_to_csv(entries)))
         moves.append(_staged(job, paths.dropped_index, join_parts([to_part(entries)], scores)))
     elif earlier and earlier.num_dropped:
         stale += map(paths.relative, (paths.dropped, paths.dropped_index))
@@ -114,8 +115,7 @@ def _move(job: Job, source: str, target: str, checksum: str) -> swap.Move:
 
 
 def _staged(job: Job, target: str, data: bytes) -> swap.Move:
-    digest = new_hash()
-    digest.update(data)
-    source = storage.join(job.paths.run(job.run_id), digest.hexdigest())
+    checksum = xxhash.xxh3_128_hexdigest(data)
+    source = storage.join(job.paths.run(job.run_id), checksum)
     storage.write(source, data, durable=True)
-    return _move(job, source, target, digest.hexdigest())
+    return _move(job, source, target, checksum)

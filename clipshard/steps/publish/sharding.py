@@ -10,7 +10,7 @@ from itertools import groupby, islice
 import xxhash
 
 from clipshard import storage
-from clipshard.dataset.description import Description, Shard, new_hash
+from clipshard.dataset.description import Checksummed, Description, Shard
 from clipshard.dataset.entries import Entry, head_hash
 from clipshard.dataset.index import to_part
 from clipshard.records import tfrecord
@@ -24,20 +24,18 @@ Sink = Callable[[str, Callable[[bytes], object]], AbstractContextManager[Callabl
 """Opens a TFRecord file at a path, and gives the function that writes a record. The file's bytes, as they are
 written, also go to the function that it is passed."""
 
-_NAMED_VIDEOS = 5
+NAMED_VIDEOS = 5
 
 
 @dataclass(frozen=True)
 class Tally:
     """What the description says about some clips."""
 
-    decoded: int
-    clamped: int
-    silent: int
-    vanished: int
-    vanished_paths: list[str]
-    lost_parts: dict[str, list[str]]
-    """For each part that would be lost for good, the first few of its videos."""
+    clips: Counter[str]
+    """How many were decoded, clamped, silent and vanished."""
+    vanished_paths: set[str]
+    lost_parts: set[tuple[str, str]]
+    """Each part that would be lost for good, with its video. This and `vanished_paths` name only the first few."""
     computed: Counter[str]
     notes: Counter[str]
     video_notes: set[tuple[str, int]]
@@ -46,14 +44,16 @@ class Tally:
 
     @classmethod
     def of(cls, clips: Sequence[Clip]) -> "Tally":
-        gone = [clip.row.video_path for clip in clips if clip.vanished]
+        lost = first_few((name, clip.row.video_path) for clip in clips for name in clip.given_up)
         return cls(
-            decoded=sum(clip.decoded for clip in clips),
-            clamped=sum(clip.facts.clamped for clip in clips),
-            silent=sum(bool(clip.facts.sample_rate) and not clip.facts.has_audio for clip in clips),
-            vanished=len(gone),
-            vanished_paths=sorted(set(gone))[:_NAMED_VIDEOS],
-            lost_parts=_first_few((name, clip.row.video_path) for clip in clips for name in clip.given_up),
+            clips=Counter(
+                decoded=sum(clip.decoded for clip in clips),
+                clamped=sum(clip.facts.clamped for clip in clips),
+                silent=sum(bool(clip.facts.sample_rate) and not clip.facts.has_audio for clip in clips),
+                vanished=sum(clip.vanished for clip in clips),
+            ),
+            vanished_paths=set(sorted({clip.row.video_path for clip in clips if clip.vanished})[:NAMED_VIDEOS]),
+            lost_parts={(name, path) for name, paths in lost.items() for path in paths},
             computed=Counter(part.name for clip in clips for part in clip.parts if part.computed),
             notes=Counter(str(note) for clip in clips for note in clip.notes()),
             video_notes={(str(note), _hash(clip.row.video_path)) for clip in clips for note in clip.row.notes},
@@ -62,30 +62,20 @@ class Tally:
 
     @classmethod
     def sum(cls, parts: Iterable["Tally"]) -> "Tally":
-        tallies = list(parts)
-        return cls(
-            decoded=sum(each.decoded for each in tallies),
-            clamped=sum(each.clamped for each in tallies),
-            silent=sum(each.silent for each in tallies),
-            vanished=sum(each.vanished for each in tallies),
-            vanished_paths=sorted({path for each in tallies for path in each.vanished_paths})[:_NAMED_VIDEOS],
-            lost_parts=_first_few(
-                (name, path) for each in tallies for name, paths in each.lost_parts.items() for path in paths
-            ),
-            computed=sum((each.computed for each in tallies), Counter()),
-            notes=sum((each.notes for each in tallies), Counter()),
-            video_notes=set().union(*(each.video_notes for each in tallies)),
-            fields={field for each in tallies for field in each.fields},
-        )
+        total = cls.of([])
+        for each in parts:
+            for name, value in vars(each).items():
+                getattr(total, name).update(value)
+        return total
 
 
 def _hash(path: str) -> int:
     return xxhash.xxh3_64_intdigest(path.encode(errors="surrogatepass"))
 
 
-def _first_few(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+def first_few(pairs: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
     groups = groupby(sorted(set(pairs)), key=lambda pair: pair[0])
-    return {name: [path for _, path in islice(group, _NAMED_VIDEOS)] for name, group in groups}
+    return {name: [path for _, path in islice(group, NAMED_VIDEOS)] for name, group in groups}
 
 
 @dataclass(frozen=True)
@@ -129,21 +119,9 @@ def _as_published(clips: list[Clip], number: int, path: str, size: int) -> list[
     return entries if offset == size else None
 
 
-class _Written:
-    """Follows a file's bytes as they are written."""
-
-    def __init__(self) -> None:
-        self.hash, self.size, self.tail = new_hash(), 0, b""
-
-    def add(self, data: bytes) -> None:
-        self.hash.update(data)
-        self.size += len(data)
-        self.tail = (self.tail + data[-4:])[-4:]
-
-
-def _write(job: Job, clips: list[Clip], number: int, path: str, sink: Sink) -> tuple[list[Entry], _Written]:
-    entries, written = [], _Written()
-    with sink(path, written.add) as write:
+def _write(job: Job, clips: list[Clip], number: int, path: str, sink: Sink) -> tuple[list[Entry], Checksummed]:
+    entries, written = [], Checksummed()
+    with sink(path, written.write) as write:
         for clip in clips:
             job.check_running()
             head, offset = clip.head(), written.size
@@ -167,7 +145,7 @@ def write_shard(job: Job, earlier: Description | None, number: int, clips: list[
         shard, path = Shard(name, old.size, old.checksum, len(clips), file.version), None
     else:
         entries, written = _write(job, clips, number, waiting, sink)
-        shard, path = Shard(name, written.size, written.hash.hexdigest(), len(clips)), waiting
+        shard, path = Shard(name, written.size, written.digest.hexdigest(), len(clips)), waiting
         # With `recheck`, an unchanged version does not vouch for the published file's bytes.
         if old and file and (old.checksum, old.version) == (shard.checksum, file.version) and not job.settings.recheck:
             storage.delete(waiting)
