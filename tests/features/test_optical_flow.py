@@ -42,11 +42,11 @@ def test_a_pan_is_stored_as_mediasequence_has_it_and_read_in_pixels(project):
 
 @pytest.mark.parametrize("size", [(2, 2), (9, 300), (300, 17)])
 def test_frames_of_any_size_have_flow(size):
-    facts, part = stored(ready("optical_flow"), view_of([panning(number, *size) for number in range(2)]))
-    assert part.value(*facts.fields).shape == (1, *size[::-1], 2)
+    part, contents = stored(ready("optical_flow"), view_of([panning(number, *size) for number in range(2)]))
+    assert contents.value(*part.fields).shape == (1, *size[::-1], 2)
 
 
 @pytest.mark.parametrize(("step", "notes"), [(2, ()), (8, (Note.SATURATED_FLOW,))])
 def test_motion_beyond_what_the_bytes_hold_is_counted(step, notes):
-    facts, _ = stored(ready("optical_flow"), view_of([panning(0, 256, 256), panning(step, 256, 256)]))
-    assert facts.notes == notes
+    part, _ = stored(ready("optical_flow"), view_of([panning(0, 256, 256), panning(step, 256, 256)]))
+    assert part.notes == notes

@@ -216,7 +216,8 @@ def test_each_clip_takes_its_shape_from_its_own_first_frame(tmp_path, decoder):
     (tmp_path / "all.ts").write_bytes(b"".join(part.read_bytes() for part in parts))
     clips = [span(start + 0.5, start + 0.6) for start in range(3)]
     found = decode_all(tmp_path / "all.ts", clips, decoder=decoder)
-    assert [(numbers(found[clip]), found[clip].width) for clip in clips] == [([15], 160), ([45], 240), ([75], 96)]
+    shown = [(numbers(found[clip]), images(found[clip])[0].shape[1]) for clip in clips]
+    assert shown == [([15], 160), ([45], 240), ([75], 96)]
 
 
 @pytest.mark.parametrize("name", ["a.avi", "a.mov"])

@@ -11,6 +11,7 @@ from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.record_format import RecordFormat
 from clipshard.records.rows import Row
 from clipshard.settings import Settings
+from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.feature_plan import PlannedFeature
 from clipshard.steps.plan.feature_values import compute_part
 
@@ -57,6 +58,8 @@ def cosines(one, other):
 
 
 def stored(feature, view):
-    """Return the facts of the feature's part, and the part as a reader has it."""
-    facts, data = compute_part(PlannedFeature.of(feature, Settings(), has_frames=True), view)
-    return facts, RecordFormat.of(vars(Settings())).read(data, view.facts, "the part")
+    """Return the feature's part, and its contents as a reader has them."""
+    format = RecordFormat.of(vars(Settings()))
+    clip = Clip(view.row, 0, 0, view.facts, format, "1", None)
+    part = compute_part(PlannedFeature.of(feature, Settings(), has_frames=True), clip, view)
+    return part, format.read(part.data.load(), view.facts, "the part")
