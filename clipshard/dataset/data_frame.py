@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from clipshard.dataset.entries import SCHEMA
-from clipshard.dataset.split import Split, all_splits, all_whole
+from clipshard.dataset.split import Split, all_splits
 from clipshard.errors import DatasetError
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ def index(output_path: str | os.PathLike[str], split: str | None = None) -> "pan
 
     Without `split`, the rows are those of all splits, in the order of their names. No shard is read.
     """
-    splits = all_whole(all_splits(output_path).values()) if split is None else [Split.open(output_path, split)]
+    splits = [Split.open(output_path, name) for name in (all_splits(output_path) if split is None else [split])]
     if not splits:
         raise DatasetError(f"{output_path} has no published split. Name the output_path of a build.")
     return pa.concat_tables(map(_table, splits), promote_options="default").to_pandas()

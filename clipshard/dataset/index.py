@@ -43,6 +43,8 @@ def _blaming(path: str) -> Iterator[None]:
         yield
     except FileNotFoundError:
         raise DatasetError(f"{path} is missing.") from None
+    except PermissionError:
+        raise
     except (pa.ArrowException, OSError, ValueError, KeyError) as error:
         raise DatasetError(f"{path} is damaged ({str(error).strip()}).") from None
 

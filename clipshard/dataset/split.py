@@ -1,7 +1,7 @@
 """A published split, opened for reading."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain, islice
@@ -91,14 +91,4 @@ def all_splits(output_path: str | os.PathLike[str]) -> dict[str, Split | Dataset
         except DatasetError as error:
             if not is_foreign(SplitPaths(output, name), error):
                 found[name] = error
-    return found
-
-
-def all_whole(splits: Iterable[Split | DatasetError]) -> list[Split]:
-    """Return the splits, or raise the fault of the first that has one."""
-    found = []
-    for split in splits:
-        if isinstance(split, DatasetError):
-            raise split
-        found.append(split)
     return found

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from clipshard import storage
+from clipshard.dataset.description import find_description
 from clipshard.dataset.entries import Entry
-from clipshard.dataset.split import Split, all_splits, all_whole
+from clipshard.dataset.paths import SplitPaths
+from clipshard.dataset.split import Split, all_splits
 from clipshard.errors import DatasetError, UsageError
 from clipshard.export.arrayrecord import ArrayRecord
 from clipshard.export.base import Target
@@ -106,8 +108,8 @@ def plan_exports(output: str, folder: str, format_name: str, split: str | None) 
         raise UsageError("DEST is the dataset's own folder, where its files would pass for shards. Choose another.")
     if storage.exists(folder):
         raise UsageError(f"DEST must be a folder, and {folder} is a file.")
-    real = (each for each in found.values() if not (isinstance(each, Split) and each.description.is_trial))
-    splits = [Split.open(output, split)] if split else all_whole(real)
+    trials = {name for name in names if (each := find_description(SplitPaths(output, name))) and each.is_trial}
+    splits = [Split.open(output, name) for name in names if split or name not in trials]
     if not splits:
         raise UsageError(f"{output} holds nothing but trial sets. To export one, name it: --split {names[0]}.")
     # These may be exported beside it later. One that is not whole does not stop this one.

@@ -1,5 +1,6 @@
 """`verify` names the shard and the record."""
 
+import errno
 import json
 import shutil
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pyarrow.parquet as pq
 import pytest
 
+from clipshard import storage
 from clipshard.steps.plan.blobs import StagedBlob
 from support.datasets import shards
 
@@ -79,6 +81,21 @@ def test_a_type_of_a_later_release_is_not_called_damage(project, command):
     edit_description(fields=[first | {"codec": "later"}, *others])(project.out)
     status, said = command("verify", project.out)
     assert (status, "Upgrade clipshard" in said, "record 0" in said) == (1, True, False), said
+
+
+def test_an_index_that_may_not_be_read_is_not_called_damaged_or_built_anew(project, command, monkeypatch):
+    project.build(project.rows(1))
+    open_file = storage.open_file
+
+    def refusing(path, *arguments, **options):
+        if path.endswith("train.index.parquet"):
+            raise PermissionError(errno.EACCES, "Permission denied", path)
+        return open_file(path, *arguments, **options)
+
+    monkeypatch.setattr(storage, "open_file", refusing)
+    for words in (["verify", project.out], project.flags()):
+        status, said = command(*words)
+        assert (bool(status), "Permission denied" in said, "damaged" in said) == (True, True, False), said
 
 
 def test_a_folder_with_no_dataset_is_a_wrong_call(tmp_path, command):

@@ -260,6 +260,8 @@ def test_a_trial_set_is_exported_only_if_it_is_named(tmp_path):
         assert [job.target.split for job in plan_exports(str(out), str(tmp_path / "dest"), "folder", named)] == [
             exported
         ]
+    (out / f"_meta/{trial}.publishing").write_text("{}")
+    assert [job.target.split for job in plan_exports(str(out), str(tmp_path / "dest"), "folder", None)] == ["train"]
 
 
 def add_to_card(dest, split):

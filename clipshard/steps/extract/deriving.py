@@ -52,7 +52,8 @@ def with_staged_parts(clip: Clip, workspace: Workspace) -> Clip:
             about, blob = found
             if (is_ours := about["run_id"] == workspace.run_id) or not workspace.recipe.is_forced(planned):
                 fields, notes = tuple(map(Field.from_dict, about["fields"])), tuple(about["notes"])
-                staged.append(Part(planned.name, about["fingerprint"], fields, about["scores"], blob, is_ours, notes))
+                fingerprint = planned.fingerprint(clip)
+                staged.append(Part(planned.name, fingerprint, fields, about["scores"], blob, is_ours, notes))
     return _with_parts(clip, staged)
 
 
