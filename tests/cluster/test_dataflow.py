@@ -98,7 +98,8 @@ def test_setup_file_stages_a_package_with_every_module_and_preset(gs, dataflow, 
         )
     for name in ("setup.py", "pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, tmp_path)
-    sources = {str(f.relative_to(tmp_path)) for name in folders for f in (tmp_path / name).rglob("*") if f.is_file()}
+    files = [f.relative_to(tmp_path) for name in folders for f in (tmp_path / name).rglob("*") if f.is_file()]
+    sources = {f"clipshard/{str(file).removeprefix('clipshard/')}" for file in files}
     monkeypatch.chdir(tmp_path)
     submit(gs, dataflow, "--setup_file=setup.py")
     ((_, job),) = dataflow.submissions
