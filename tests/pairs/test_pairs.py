@@ -118,7 +118,8 @@ def check_dataset(out, case, description):
     assert ("boxes" in fields) == (case["annotation"] in ("boxes", "key_time") and "transform" not in case["feature"])
     assert {source_of(line["id"]) for line in failures(out)} <= {"c"}
     assert {source_of(item["id"]) for item in items} - {"c"} == ({"a"} if case["rule"] == "column" else {"a", "b"})
-    assert case["rule"] != "min_seconds" or index["seconds"].min() >= 1.2
+    # Each end is a whole microsecond, so a shot of exactly 1.2 s can be stored as one microsecond less.
+    assert case["rule"] != "min_seconds" or (index["end_us"] - index["start_us"]).min() >= 1_200_000 - 1
     assert case["rule"] != "score" or index["start_us"].max() < 1_500_000
     assert cli.run(["verify", str(out), "--deep"]) == 0
     return items
