@@ -91,6 +91,10 @@ class Index(ExitStack):
         """Return some columns of all records as an Arrow table, or all columns, with the scores."""
         return self._read(range(self._groups[-1]), columns)
 
+    def tables(self, columns: Sequence[str] | None = None) -> Iterator[Any]:
+        """Yield those columns a few thousand records at a time, in order."""
+        return (self._read([group], columns) for group in range(self._groups[-1]))
+
     def shard_table(self, number: int) -> Any:
         return self._read([self._groups[number]], None) if self._counts[number] else SCHEMA.empty_table()
 

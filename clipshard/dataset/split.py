@@ -10,7 +10,7 @@ from typing import Any
 from clipshard import storage
 from clipshard.dataset.description import Description, is_foreign, read_description, split_names
 from clipshard.dataset.entries import Entry, head_hash
-from clipshard.dataset.index import Index
+from clipshard.dataset.index import Index, read_loose
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import DatasetError
 from clipshard.records import tfrecord
@@ -40,6 +40,15 @@ class Split:
     def table(self, columns: Sequence[str] | None = None) -> Any:
         with self.index() as index:
             return index.table(columns)
+
+    def tables(self, columns: Sequence[str] | None = None) -> Iterator[Any]:
+        with self.index() as index:
+            yield from index.tables(columns)
+
+    def dropped_tables(self, columns: Sequence[str] | None = None) -> Iterator[Any]:
+        """Yield the index's columns for the dropped clips, a few thousand clips at a time."""
+        if self.description.num_dropped:
+            yield read_loose(self.paths.dropped_index, columns)
 
     def batches(self, size: int) -> Iterator[list[Entry]]:
         """Yield all entries in order, so many at a time."""
