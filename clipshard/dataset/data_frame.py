@@ -32,7 +32,7 @@ def index(output_path: str | os.PathLike[str], split: str | None = None) -> "pan
 
 
 def _table(split: Split) -> Any:
-    table = split.table()
+    table = pa.concat_tables(split.tables(), promote_options="default")
     columns = {
         "split": pa.repeat(split.paths.split, len(table)),
         "id": table["id"],

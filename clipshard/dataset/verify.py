@@ -9,11 +9,11 @@ import numpy as np
 import xxhash
 
 from clipshard import storage
-from clipshard.dataset import failures
 from clipshard.dataset.description import Description, file_checksum
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.labels import clash, num_classes
 from clipshard.dataset.split import Split
+from clipshard.dataset.streaming import Hashes, column_values, failure_lines
 from clipshard.dataset.swap import shard_files
 from clipshard.errors import DatasetError
 from clipshard.records import tfrecord
@@ -38,10 +38,11 @@ def split_faults(split: Split, deep: bool) -> Iterator[str]:
         yield f"{paths.description}: the shards' counts don't add up to num_examples."
     if num_classes(description.labels) != description.num_classes:
         yield f"{paths.description}: num_classes does not fit the labels."
-    if not storage.exists(paths.failures):
-        yield f"{paths.failures} is missing."
-    elif (count := len(failures.from_csv(storage.read(paths.failures)))) != description.num_failed:
-        yield f"{paths.failures} lists {count:,} failures, and the description {description.num_failed:,}."
+    try:
+        if (count := sum(1 for _ in failure_lines(split))) != description.num_failed:
+            yield f"{paths.failures} lists {count:,} failures, and the description {description.num_failed:,}."
+    except DatasetError as error:
+        yield str(error)
     try:
         with split.index() as index:
             if file_checksum(paths.index) != description.index_checksum:
@@ -49,7 +50,8 @@ def split_faults(split: Split, deep: bool) -> Iterator[str]:
             shards = ((number, index.of_shard(number)) for number in range(len(description.shards)))
             for faults in parallel_map(lambda pair: list(_shard_faults(split, *pair, deep)), shards, paths.output):
                 yield from faults
-            ids = Counter(index.table(["id"])["id"].to_pylist())
+        if suspects := Hashes.of(column_values(split, "id")).repeated():
+            ids = Counter(name for name in column_values(split, "id") if name in suspects)
             yield from (f"{paths.index} lists the id {name!r} {n} times." for name, n in ids.items() if n > 1)
     except DatasetError as error:
         yield str(error)
