@@ -52,7 +52,7 @@ def seed_split(folder: Path) -> Split:
 def write_split(seed: Split, paths: SplitPaths, first: int, count: int, classes: int) -> None:
     """Write a split with long-tailed labels, clips of many lengths and sizes, and a tenth as many failures."""
     with seed.index() as index:
-        entry = index.table()
+        entry = index.shard_table(0)
     scores = [field.name for field in seed.description.fields]
     parts, shards, num_shards = [], [], math.isqrt(count)
     for number, rows in enumerate(np.array_split(np.arange(first, first + count), num_shards)):

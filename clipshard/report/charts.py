@@ -1,11 +1,13 @@
 """Turns index columns into bar charts of a bounded size."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from clipshard.dataset.streaming import tally
 from clipshard.media.units import MICROSECONDS
 from clipshard.report.inspection.splits import spread
 from clipshard.text import counted, duration
@@ -49,24 +51,30 @@ def label_profile(counts: Mapping[str, int]) -> str | None:
     return f"0,100 {' '.join(steps)} 100,100"
 
 
-def length_bars(lengths_us: Any) -> list[Bar]:
+def tally_lengths(counts: Counter[float], lengths_us: Any) -> None:
+    tally(counts, np.round(lengths_us / MICROSECONDS, 2))
+
+
+def length_bars(lengths: Counter[float]) -> list[Bar]:
     """Count clips by length: one bar a length if there are few, or else by ranges."""
-    seconds = np.round(lengths_us / MICROSECONDS, 2)
-    values, counts = np.unique(seconds, return_counts=True)
-    if len(values) <= _MOST_BARS:
-        return _bars((f"{value:g} s", int(count)) for value, count in zip(values, counts, strict=True))
-    counts = np.histogram(seconds, [*_LENGTH_EDGES, np.inf])[0]
+    if len(lengths) <= _MOST_BARS:
+        return _bars((f"{seconds:g} s", count) for seconds, count in sorted(lengths.items()))
+    counts = np.histogram(list(lengths), [*_LENGTH_EDGES, np.inf], weights=list(lengths.values()))[0]
     names = [duration(edge) for edge in _LENGTH_EDGES]
     ends = [*(f"to under {name}" for name in names[1:]), "or more"]
     first, last = np.flatnonzero(counts)[[0, -1]]
     return _bars((f"{names[k]} {ends[k]}", int(counts[k])) for k in range(first, last + 1))
 
 
-def size_bars(widths: Any, heights: Any) -> list[Bar]:
-    """Count clips by their sources' sizes, the commonest first. Sound files have none."""
-    sizes, counts = np.unique((widths << 32 | heights)[widths > 0], return_counts=True)
-    order = np.argsort(-counts, kind="stable")
-    pairs = [(f"{sizes[k] >> 32} \u00d7 {sizes[k] & 0xFFFFFFFF}", int(counts[k])) for k in order[:_MOST_BARS]]
-    if len(rest := order[_MOST_BARS:]):
-        pairs.append((counted(len(rest), "other size"), int(counts[rest].sum())))
+def tally_sizes(counts: Counter[int], widths: Any, heights: Any) -> None:
+    """Sound files have no size."""
+    tally(counts, (widths << 32 | heights)[widths > 0])
+
+
+def size_bars(sizes: Counter[int]) -> list[Bar]:
+    """Count clips by their sources' sizes, the commonest first."""
+    order = sorted(sizes, key=lambda size: (-sizes[size], size))
+    pairs = [(f"{size >> 32} \u00d7 {size & 0xFFFFFFFF}", sizes[size]) for size in order[:_MOST_BARS]]
+    if rest := order[_MOST_BARS:]:
+        pairs.append((counted(len(rest), "other size"), sum(sizes[size] for size in rest)))
     return _bars(pairs)

@@ -4,13 +4,12 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
-import pyarrow.compute as pc
-
 from clipshard.dataset.differences import split_differences
 from clipshard.dataset.verify import label_faults
 from clipshard.notes import note_sentences
 from clipshard.report.duplicates import Duplicates
 from clipshard.report.survey import Survey
+from clipshard.report.videos import shared_videos
 from clipshard.text import counted
 
 _EXAMPLES = 8
@@ -69,14 +68,12 @@ def _leaks(duplicates: Duplicates) -> Iterator[Concern]:
 
 
 def _shared_videos(one: Survey, other: Survey) -> Iterator[Concern]:
-    # Two roots can each have their own 0001.mp4, and one folder can be reached by two paths.
-    same_path, same_file = (pc.is_in(one.videos[key], other.videos[key].combine_chunks()) for key in ("path", "file"))
-    shared = one.videos["source"].filter(pc.or_(same_path, same_file))
-    if count := len(shared):
+    count, examples = shared_videos(one.split, other.split, _EXAMPLES)
+    if count:
         yield _concern(
             f"{counted(count, 'video')} {'is' if count == 1 else 'are'} in both {one.name} and {other.name}.",
             "A model that is trained on one will score too well on the other. Keep each video in one manifest.",
-            shared[:_EXAMPLES].to_pylist(),
+            examples,
             count,
         )
 

@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from clipshard import storage
 from clipshard.curation.duplicates.list_file import Member, across_splits, read_members
 from clipshard.dataset.split import Split
+from clipshard.dataset.streaming import column_values
 from clipshard.report.strips import Strip, draw, make_glimpse
 
 _MOST_GROUPS, _MOST_COPIES = 12, 4
@@ -42,9 +40,9 @@ class Duplicates:
 def _places(split: Split, members: list[Member]) -> dict[Member, int]:
     """Return where in the split those members are that it has."""
     own = [member for member in members if member.split == split.paths.split]
-    ids = split.table(["id"])["id"].combine_chunks()
-    found = pc.index_in(pa.array([member.id for member in own], pa.string()), ids).to_pylist()
-    return {member: place for member, place in zip(own, found, strict=True) if place is not None}
+    wanted = {member.id for member in own}
+    found = {name: place for place, name in enumerate(column_values(split, "id") if own else ()) if name in wanted}
+    return {member: found[member.id] for member in own if member.id in found}
 
 
 def _varied(leaks: list[Member], members: list[Member], places: dict[Member, int]) -> list[Member]:

@@ -1,17 +1,24 @@
 """Each score's histogram, with clips from its low, middle and high end, by which to choose a threshold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.dataset.entries import Entry
+from clipshard.dataset.index import Index
 from clipshard.dataset.split import Split
+from clipshard.dataset.streaming import with_starts
+from clipshard.report.inspection.splits import finite_scores, least_median_most
+from clipshard.report.sampling import find_places
 from clipshard.report.strips import Drawn, draw, make_glimpse
 from clipshard.text import figure
 
 _BINS = 32
+_BINNED_AT_ONCE = 2**16
 _ENDS = {"Low": (0, 0.1), "Middle": (0.45, 0.55), "High": (0.9, 1)}
 """The quantiles at which clips are shown."""
 _CLIPS_A_SCORE = sum(map(len, _ENDS.values()))
@@ -42,18 +49,13 @@ class Score:
     """Empty if all records have one value, or the page has no more room."""
 
 
-def _values(table: Any, name: str) -> NDArray[np.float64]:
-    return np.asarray(table[name].to_numpy() if name in table.column_names else [], np.float64)
-
-
-def _columns(kept: NDArray[np.float64], dropped: NDArray[np.float64]) -> list[Column]:
-    both = np.concatenate([kept, dropped])
+def _columns(kept: NDArray[np.float64], dropped: NDArray[np.float64], least: float, most: float) -> list[Column]:
     # NumPy refuses a range too narrow to divide, so the bins are counted by hand.
-    least, width = both.min(), np.ptp(both) / _BINS
-    counts = [
-        np.bincount(np.minimum((values - least) / (width or 1), _BINS - 1).astype(int), minlength=_BINS)
-        for values in (kept, dropped)
-    ]
+    width, counts = (most - least) / _BINS, np.zeros((2, _BINS), int)
+    for bins, values in zip(counts, (kept, dropped), strict=True):
+        for start in range(0, len(values), _BINNED_AT_ONCE):
+            steps = (values[start : start + _BINNED_AT_ONCE] - least) / (width or 1)
+            bins += np.bincount(np.minimum(steps, _BINS - 1).astype(int), minlength=_BINS)
     fullest = (counts[0] + counts[1]).max()
 
     def height(count: int) -> float:
@@ -70,44 +72,58 @@ def _columns(kept: NDArray[np.float64], dropped: NDArray[np.float64]) -> list[Co
     ]
 
 
-def _places(values: NDArray[np.float64]) -> dict[str, list[int]]:
-    """Return the records to show at each end. None comes twice, and the very ends come first."""
-    known = np.flatnonzero(np.isfinite(values))
-    if not len(known) or not np.ptp(values[known]):
-        return {}
-    order = known[np.argsort(values[known], kind="stable")]
-    ranks = {0: "Low", len(order) - 1: "High"}
+def _ends(index: Index, name: str, ordered: NDArray[np.float64]) -> dict[str, list[Entry]]:
+    """Return the records to show at each end of the score's values. None comes twice, and the very ends come first."""
+    ranks = {0: "Low", len(ordered) - 1: "High"}
     for end in ("Middle", "Low", "High"):
         for quantile in _ENDS[end]:
-            ranks.setdefault(round(quantile * (len(order) - 1)), end)
-    return {end: [int(order[rank]) for rank in sorted(ranks) if ranks[rank] == end] for end in _ENDS}
+            ranks.setdefault(round(quantile * (len(ordered) - 1)), end)
+    wanted = {rank: (float(ordered[rank]), rank - int(ordered.searchsorted(ordered[rank]))) for rank in sorted(ranks)}
+    tables = with_starts(index.tables([name]))
+    places = find_places(
+        ((each[name].to_numpy(), start + np.arange(len(each))) for start, each in tables), wanted.values()
+    )
+    entries = dict(zip(wanted, index.at([places[each] for each in wanted.values()]), strict=True))
+    return {end: [entry for rank, entry in entries.items() if ranks[rank] == end] for end in _ENDS}
 
 
-def survey_scores(split: Split, dropped: Any, quota: int, most_bytes: int) -> tuple[list[Score], Drawn]:
+def _score(split: Split, index: Index, name: str, has_room: bool) -> Score | None:
+    """Return None if the score has no values. They lie in one array, which is reordered and never copied."""
+    num_kept = 0
+
+    def records() -> Iterator[Any]:
+        nonlocal num_kept
+        for table in index.tables([name]):
+            num_kept += len(finite_scores([table], name))
+            yield table
+
+    if not len(both := finite_scores(chain(records(), split.dropped_tables()), name)):
+        return None
+    kept, dropped = both[:num_kept], both[num_kept:]
+    kept.sort()
+    kept_differ = bool(num_kept and kept[0] < kept[-1])
+    ends = _ends(index, name, kept) if has_room and kept_differ else {}
+    columns = _columns(kept, dropped, both.min(), both.max())
+    least, median, most = least_median_most(both)
+    return Score(
+        name,
+        least=least,
+        median=median,
+        most=most,
+        num_dropped=len(dropped),
+        num_missing=split.description.num_examples - num_kept,
+        only_dropped_differ=least < most and not kept_differ,
+        columns=columns,
+        ends=ends,
+    )
+
+
+def survey_scores(split: Split, quota: int, most_bytes: int) -> tuple[list[Score], Drawn]:
     """Return the scores that have any values, and up to `quota` small strips of their clips."""
-    names = [field.name for field in split.description.fields if field.is_score]
     scores, entries = [], list[Entry]()
     with split.index() as index:
-        for name in names:
-            values, others = _values(index.table([name]), name), _values(dropped, name)
-            kept, others = values[np.isfinite(values)], others[np.isfinite(others)]
-            if not len(both := np.concatenate([kept, others])):
-                continue
-            has_room = len(entries) + _CLIPS_A_SCORE <= quota
-            ends = {end: index.at(places) for end, places in _places(values).items()} if has_room else {}
-            entries += [entry for group in ends.values() for entry in group]
-            least, median, most = np.quantile(both, [0, 0.5, 1]).tolist()
-            scores.append(
-                Score(
-                    name,
-                    least=least,
-                    median=median,
-                    most=most,
-                    num_dropped=len(others),
-                    num_missing=len(values) - len(kept),
-                    only_dropped_differ=least < most and not (len(kept) and np.ptp(kept)),
-                    columns=_columns(kept, others),
-                    ends=ends,
-                )
-            )
+        for name in (field.name for field in split.description.fields if field.is_score):
+            if score := _score(split, index, name, has_room=len(entries) + _CLIPS_A_SCORE <= quota):
+                scores.append(score)
+                entries += chain.from_iterable(score.ends.values())
     return scores, draw(make_glimpse, split, entries, most_bytes)

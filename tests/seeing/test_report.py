@@ -2,6 +2,7 @@ import base64
 import html
 import io
 import re
+from collections import Counter
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +11,7 @@ from PIL import Image
 
 from clipshard.pipeline import build
 from clipshard.report import charts, page
+from clipshard.report.inspection.splits import LabelTally
 from clipshard.report.sampling import choose
 from support.datasets import shards, write_manifest
 from support.videos import make_video, number_of
@@ -118,7 +120,10 @@ def test_another_video_of_the_same_name_is_not_the_same_video(copy, tmp_path):
 @pytest.mark.parametrize("classes", [3, 5000])
 def test_sampling_is_bounded_and_reaches_the_rarest_class_and_the_unlabelled(classes):
     labels = [[0, 1 + k % (classes - 2)] for k in range(20_000)] + [[0, 10**17], []]
-    chosen = choose(pa.chunked_array([labels[:7], labels[7:]]), 48)
+    tables, tally = [pa.table({"label": part}) for part in (labels[:7], labels[7:])], LabelTally()
+    for table in tables:
+        tally.add(table)
+    chosen = choose(tally, tables, 48)
     places = [place for _, place in chosen]
     assert len(set(places)) == len(places) == (10 if classes == 3 else 48)
     assert {(10**17, 20_000), (None, 20_001)} <= set(chosen)
@@ -128,8 +133,10 @@ def test_sampling_is_bounded_and_reaches_the_rarest_class_and_the_unlabelled(cla
 def test_charts_stay_short_and_lose_no_count():
     bars = charts.label_bars({f"c{k}": 5000 - k for k in range(5000)})
     assert [bars[0].name, bars[8].name, bars[-1].name, len(bars)] == ["c0", "4,984 more classes", "c4999", 17]
-    numbers = np.arange(1, 5001)
-    for bars in (charts.length_bars(numbers * 10**6), charts.size_bars(numbers, numbers)):
+    numbers, lengths, sizes = np.arange(1, 5001), Counter(), Counter()
+    charts.tally_lengths(lengths, numbers * 10**6)
+    charts.tally_sizes(sizes, numbers, numbers)
+    for bars in (charts.length_bars(lengths), charts.size_bars(sizes)):
         assert (sum(bar.count for bar in bars), len(bars) <= 16) == (5000, True)
 
 

@@ -1,12 +1,11 @@
 """The clips that a split's rules dropped."""
 
+from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import pyarrow.compute as pc
 
-from clipshard.dataset.entries import SCHEMA, to_entries
-from clipshard.dataset.index import read_loose
+from clipshard.dataset.entries import Entry, to_entries
 from clipshard.dataset.split import Split
 from clipshard.media.units import MICROSECONDS
 from clipshard.report.inspection.splits import spread
@@ -29,26 +28,20 @@ class DroppedGroup:
     examples: list[DroppedClip]
 
 
-def dropped_table(split: Split) -> Any:
-    """Return the index's columns for the dropped clips, with the scores that they have."""
-    return read_loose(split.paths.dropped_index) if split.description.num_dropped else SCHEMA.empty_table()
+def _clip(entry: Entry) -> DroppedClip:
+    facts = entry.facts
+    end = facts.end_us / MICROSECONDS if facts.seconds else None
+    return DroppedClip(entry.id, entry.source, facts.start_us / MICROSECONDS, end, dict(entry.scores))
 
 
-def dropped_groups(split: Split, table: Any, most: int) -> list[DroppedGroup]:
-    """Return the rules, the one that dropped most first, each with up to `most` clips from all over the table."""
-    groups = []
-    for rule, count in sorted(split.description.dropped.items(), key=lambda item: -item[1]):
-        own = table.filter(pc.equal(table["dropped_by"], rule))
-        entries = to_entries(own.take(spread(len(own), most))) if len(own) else []
-        examples = [
-            DroppedClip(
-                e.id,
-                e.source,
-                e.facts.start_us / MICROSECONDS,
-                e.facts.end_us / MICROSECONDS if e.facts.seconds else None,
-                dict(e.scores),
-            )
-            for e in entries
-        ]
-        groups.append(DroppedGroup(rule, count, examples))
+def dropped_groups(split: Split, most: int) -> list[DroppedGroup]:
+    """Return the rules, the one that dropped most first, each with up to `most` clips from all over the split."""
+    counts = sorted(split.description.dropped.items(), key=lambda item: -item[1])
+    groups, seen = [DroppedGroup(rule, count, []) for rule, count in counts], Counter[str]()
+    for table in split.dropped_tables():
+        for group in groups:
+            own, before = pc.indices_nonzero(pc.equal(table["dropped_by"], group.rule)), seen[group.rule]
+            if wanted := [rank - before for rank in spread(group.count, most) if 0 <= rank - before < len(own)]:
+                group.examples.extend(map(_clip, to_entries(table.take(own.take(wanted)))))
+            seen[group.rule] += len(own)
     return groups

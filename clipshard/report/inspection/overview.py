@@ -2,20 +2,29 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import pyarrow.compute as pc
 
 from clipshard.dataset.entries import Entry
-from clipshard.dataset.index import Index
 from clipshard.dataset.split import Split
+from clipshard.dataset.streaming import column_values, with_starts
 from clipshard.errors import UsageError
 from clipshard.media.units import MICROSECONDS
 from clipshard.records.fields import Field
 from clipshard.records.protos import parse_example
-from clipshard.report.inspection.dropped import DroppedGroup, dropped_groups, dropped_table
+from clipshard.report.inspection.dropped import DroppedGroup, dropped_groups
 from clipshard.report.inspection.keys import Key, KeyTally, Range
-from clipshard.report.inspection.splits import FailureGroup, failure_groups, label_counts, spread
+from clipshard.report.inspection.splits import (
+    FailureGroup,
+    LabelTally,
+    failure_groups,
+    finite_scores,
+    least_median_most,
+    lengths_us,
+    spread,
+)
 from clipshard.storage.threads import parallel_map
 from clipshard.text import some
 
@@ -80,18 +89,21 @@ def _keys(split: Split, entries: list[Entry], records: Iterable[bytes]) -> list[
     return tally.result()
 
 
-def _scores(index: Index, fields: list[Field]) -> dict[str, tuple[float, ...]]:
-    columns = {field.name: index.table([field.name])[field.name] for field in fields if field.is_score}
-    known = {name: column.filter(pc.is_finite(column)) for name, column in columns.items()}
-    return {name: tuple(pc.quantile(column, [0, 0.5, 1]).to_pylist()) for name, column in known.items() if len(column)}
+def _score(split: Split, name: str) -> tuple[float, ...]:
+    values = finite_scores(split.tables([name]), name)
+    return least_median_most(values) if len(values) else ()
 
 
 def split_overview(split: Split) -> SplitOverview:
-    found = split.description
+    found, labels, total_us, shape = split.description, LabelTally(), 0, dict[str, Range]()
     with split.index() as index:
-        table = index.table(["label", "start_us", "end_us", *_SHAPE])
+        for table in index.tables(["label", "start_us", "end_us", *_SHAPE]):
+            labels.add(table)
+            total_us += int(lengths_us(table).sum())
+            for name in _SHAPE:
+                ends = [*pc.min_max(table[name]).as_py().values(), *shape.get(name, ())]
+                shape[name] = min(ends), max(ends)
         entries = index.at(spread(found.num_examples, _SAMPLED_RECORDS))
-        scores = _scores(index, found.fields)
     return SplitOverview(
         is_trial=found.is_trial,
         num_examples=found.num_examples,
@@ -102,18 +114,18 @@ def split_overview(split: Split) -> SplitOverview:
         num_classes=found.num_classes,
         num_shards=len(found.shards),
         size=found.size,
-        seconds=pc.sum(pc.subtract(table["end_us"], table["start_us"])).as_py() / MICROSECONDS,
-        shape={name: (pc.min(table[name]).as_py(), pc.max(table[name]).as_py()) for name in _SHAPE},
+        seconds=total_us / MICROSECONDS,
+        shape=shape,
         stores_frames=split.format.stores_frames,
-        stores_sound=split.format.stores_sound and pc.max(table["num_samples"]).as_py() > 0,
+        stores_sound=split.format.stores_sound and shape["num_samples"][1] > 0,
         fields=found.fields,
-        scores=scores,
+        scores={each.name: score for each in found.fields if each.is_score and (score := _score(split, each.name))},
         notes=found.notes,
         settings=found.settings,
         labels=found.labels,
-        label_counts=label_counts(found, table["label"]),
+        label_counts=labels.by_name(found),
         failures=failure_groups(split, _EXAMPLES),
-        dropped=dropped_groups(split, dropped_table(split), _EXAMPLES),
+        dropped=dropped_groups(split, _EXAMPLES),
         sampled_ids=[entry.id for entry in entries],
         keys=_keys(split, entries, parallel_map(split.record, entries, split.paths.output)),
     )
@@ -121,22 +133,22 @@ def split_overview(split: Split) -> SplitOverview:
 
 def find_record(splits: list[Split], record_id: str) -> tuple[Split, Entry]:
     """Return the one record with this id. A trial set's copy counts only if no real split has one."""
-    found, examples, storable = [], [], record_id.encode(errors="replace").decode()
+    found, storable = [], record_id.encode(errors="replace").decode()
     for split in splits:
         with split.index() as index:
-            ids = index.table(["id"])["id"]
-            examples += ids[:2].to_pylist()
-            if (place := pc.index(ids, storable).as_py()) >= 0:
-                found.append((split, index.at([place])[0]))
+            for start, table in with_starts(index.tables(["id"])):
+                if (place := pc.index(table["id"], storable).as_py()) >= 0:
+                    found.append((split, index.at([start + place])[0]))
+                    break
     found = [pair for pair in found if not pair[0].description.is_trial] or found
     if not found:
-        for split in splits:
-            dropped = dropped_table(split)
+        for split, dropped in ((each, table) for each in splits for table in each.dropped_tables(["id", "dropped_by"])):
             if (place := pc.index(dropped["id"], storable).as_py()) >= 0:
                 rule = dropped["dropped_by"][place].as_py()
                 raise UsageError(f"The clip {record_id!r} of {split.paths.split!r} has no record: {rule!r} dropped it.")
         names = some([split.paths.split for split in splits])
-        raise UsageError(f"No record of {names} has the id {record_id!r}. Ids are like {some(examples[:2])}.")
+        examples = list(islice((name for split in splits for name in column_values(split, "id")), 2))
+        raise UsageError(f"No record of {names} has the id {record_id!r}. Ids are like {some(examples)}.")
     if len(found) > 1:
         raise UsageError(f"The id {record_id!r} is in {some([s.paths.split for s, _ in found])}. Pass --split.")
     return found[0]

@@ -1,18 +1,20 @@
 """Opens all splits of a folder, and reads the parts of them that people want to see."""
 
-import csv
-import io
 import os
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from clipshard import storage
 from clipshard.dataset.description import Description
 from clipshard.dataset.paths import META
 from clipshard.dataset.split import Split, all_splits
+from clipshard.dataset.streaming import failure_lines, tally
 from clipshard.errors import DatasetError, Reason, UsageError
 
 
@@ -36,13 +38,46 @@ def spread(total: int, most: int) -> list[int]:
     return [int(place) for place in np.linspace(0, total - 1, min(total, most)).round()]
 
 
-def label_counts(description: Description, column: Any) -> dict[str, int]:
-    """Return how many records have each class, the commonest first, from the index's `label` column."""
-    tally = pc.value_counts(pc.list_flatten(column))
-    found = dict(zip(tally.field("values").to_pylist(), tally.field("counts").to_pylist(), strict=True))
-    names = description.label_names
-    order = sorted(names.keys() | found.keys(), key=lambda number: (-found.get(number, 0), number))
-    return {names.get(number, str(number)): found.get(number, 0) for number in order}
+@dataclass
+class LabelTally:
+    counts: Counter[int] = field(default_factory=Counter)
+    """How many records have each label's number."""
+    num_unlabelled: int = 0
+    num_multi_label: int = 0
+
+    def add(self, table: Any) -> None:
+        tally(self.counts, pc.list_flatten(table["label"]).to_numpy())
+        lengths = pc.list_value_length(table["label"]).to_numpy()
+        self.num_unlabelled += int((lengths == 0).sum())
+        self.num_multi_label += int((lengths > 1).sum())
+
+    def ranked(self, numbers: Iterable[int]) -> list[int]:
+        """Return the numbers with the commonest first."""
+        return sorted(numbers, key=lambda number: (-self.counts[number], number))
+
+    def by_name(self, description: Description) -> dict[str, int]:
+        """Return how many records have each class, the commonest first."""
+        names = description.label_names
+        return {names.get(number, str(number)): self.counts[number] for number in self.ranked({*names, *self.counts})}
+
+
+def lengths_us(table: Any) -> NDArray[np.int64]:
+    return np.asarray(pc.subtract(table["end_us"], table["start_us"]).to_numpy())
+
+
+def finite_scores(tables: Iterable[Any], name: str) -> NDArray[np.float64]:
+    """Return the finite values of one score, in order. A table that lacks the score has none."""
+    gathered = bytearray()  # It grows in place, where joining arrays would take twice the room.
+    for table in tables:
+        if name in table.column_names:
+            values = np.asarray(table[name].to_numpy(), np.float64)
+            gathered += values[np.isfinite(values)].tobytes()
+    return np.frombuffer(gathered, np.float64)
+
+
+def least_median_most(values: NDArray[np.float64]) -> tuple[float, float, float]:
+    """This reorders the values."""
+    return float(values.min()), float(np.median(values, overwrite_input=True)), float(values.max())
 
 
 @dataclass(frozen=True)
@@ -59,17 +94,12 @@ def failure_groups(split: Split, most: int) -> list[FailureGroup]:
     counts = split.description.failures
     examples: dict[str, list[dict[str, str]]] = {reason: [] for reason in counts}
     lacking = sum(min(count, most) for count in counts.values())
-    try:
-        with storage.open_file(split.paths.failures) as file:
-            lines = csv.DictReader(io.TextIOWrapper(file, "utf-8-sig", "replace", newline=""), restval="")
-            while lacking and (line := next(lines, None)):
-                if (kept := examples.get(line.get("reason", ""))) is not None and len(kept) < most:
-                    kept.append({column: line.get(column, "") for column in ("row", "id", "video_path", "detail")})
-                    lacking -= 1
-    except FileNotFoundError:
-        raise DatasetError(f"{split.paths.failures} is missing.") from None
-    except csv.Error as error:
-        raise DatasetError(f"{split.paths.failures} is damaged ({error}).") from None
+    for line in failure_lines(split):
+        if (kept := examples.get(line.get("reason", ""))) is not None and len(kept) < most:
+            kept.append({column: line.get(column, "") for column in ("row", "id", "video_path", "detail")})
+            lacking -= 1
+        if not lacking:
+            break
     advice = {reason.value: reason.words for reason in Reason}
     return [
         FailureGroup(reason, count, advice.get(reason, "A newer clipshard gave this reason."), examples[reason])
