@@ -1,4 +1,4 @@
-"""A published split's clips to the files of an export."""
+"""A published split to the files of an export."""
 
 import os
 from typing import Any
@@ -9,29 +9,25 @@ from apache_beam.io.filesystems import FileSystems
 
 from clipshard import storage
 from clipshard.export.job import Export
-from clipshard.steps.plan.blobs import PublishedBlob
-from clipshard.steps.plan.clip import Clip
+from clipshard.export.names import Keys
 from clipshard.steps.plan.watch import ProgressLog, Step
 from clipshard.transforms.metrics import counter
 from clipshard.transforms.shard_sink import in_parts, uploading
-from clipshard.transforms.storage_fn import flat_map
+from clipshard.transforms.storage_fn import flat_map, once
 
 
 @beam.ptransform_fn
-def write_export(clips: Any, export: Export, progress: ProgressLog | None) -> Any:
-    """Write a piece for each shard, and then the listing. It takes all the clips of `ReadDataset`."""
-    numbers = {export.split.shard_path(number): number for number in export.shards}
+def write_export(begin: Any, export: Export, progress: ProgressLog | None) -> Any:
+    """Write a piece for each shard, and then the listing. Only the shards' numbers and keys cross a shuffle."""
+    shards = once(begin.pipeline, "ListShards", export.pieces) | "Spread" >> beam.Reshuffle()
     # Only the records tell whether a split has captions, and every sample must have the same members.
-    captions = clips | "Captions" >> beam.Map(lambda clip: len(clip.row.captions)) | beam.CombineGlobally(max)
-    shards = clips | "KeyByShard" >> beam.Map(_by_shard, numbers) | "Group" >> beam.GroupByKey()
+    captions = flat_map(shards, "Captions", _most_captions, export) | beam.CombineGlobally(max)
     pieces = flat_map(shards, "WritePieces", _write_piece, beam.pvalue.AsSingleton(captions), export, progress)
     return flat_map(pieces | beam.combiners.Count.Globally(), "Finish", export.finish, _Upload)
 
 
-def _by_shard(clip: Clip, shards: dict[str, int]) -> tuple[int, Any]:
-    assert isinstance(clip.media, PublishedBlob)
-    number = shards[clip.media.record.path]
-    return number, clip.entry(number, clip.media.record)
+def _most_captions(shard: tuple[int, Keys], export: Export) -> list[int]:
+    return [export.most_captions(shard[0])]
 
 
 class _Upload:
@@ -53,7 +49,9 @@ class _Upload:
             self._file.close()
 
 
-def _write_piece(shard: tuple[int, Any], most_captions: int, export: Export, progress: ProgressLog | None) -> list[int]:
+def _write_piece(
+    shard: tuple[int, Keys], most_captions: int, export: Export, progress: ProgressLog | None
+) -> list[int]:
     def advance(records: int) -> None:
         counter("exported").inc(records)
         if progress:

@@ -12,6 +12,7 @@ from typing import Any
 from clipshard.dataset.description import Description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
+from clipshard.dataset.streaming import column_values
 from clipshard.errors import DatasetError
 from clipshard.records.field_type import as_json
 from clipshard.records.fields import HEAD, Field
@@ -46,7 +47,7 @@ class JsonColumns:
         def of(split: Split) -> JsonColumns:
             own = {field.name: field for field in _json_fields(split.description)}
             filled = {*fields.keys() - own.keys(), *_without_values(split, list(own.values()))}
-            is_labelled = any(split.table(["label"]).to_pydict()["label"])
+            is_labelled = any(column_values(split, "label"))
             return cls(
                 tuple((fields | own).values()), has_labels, most_captions, tuple(sorted(filled)), not is_labelled
             )

@@ -8,20 +8,25 @@ has placed is on a receipt. A file is ours to replace or remove if a receipt has
 import dataclasses
 import json
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Protocol
 
 import xxhash
 
 from clipshard import storage
 from clipshard.dataset.description import Checksummed, file_checksum
+from clipshard.dataset.streaming import Hashes
 from clipshard.errors import StorageError, UsageError
 from clipshard.storage.threads import parallel_map
 from clipshard.text import counted
 
 HIDDEN = ".clipshard"
+_MOST_LISTED = 1_000_000
+"""A listing comes whole. So where an export has placed more files than this, each name is looked up instead."""
 
 
 class Stream(Protocol):
@@ -30,8 +35,6 @@ class Stream(Protocol):
     def close(self) -> None: ...
 
 
-Leftovers = tuple[list[str], list[str]]
-"""Files, and then the receipts that vouch for them."""
 Create = Callable[[str], Stream]
 """Opens a new file, on a disk or in a bucket."""
 
@@ -44,6 +47,15 @@ class Receipt:
     """By the files' paths within the destination."""
     listing: str
     """The piece's lines of a file that lists the whole export, if its format has one."""
+
+
+@dataclass(frozen=True)
+class Leftovers:
+    """What is left of our export of an older dataset."""
+
+    pieces: list[str]
+    unchanged: Hashes
+    """Of the files on those pieces' receipts that are as we wrote them."""
 
 
 @dataclass
@@ -111,23 +123,43 @@ class Destination:
 
     def find_leftovers(self, names: Iterable[str]) -> Leftovers:
         """Return what is left of our export of an older dataset. Raise UsageError if one of `names` is not ours."""
-        pieces, wanted = self.pieces(), set(names)
-        receipts = dict(zip(pieces, parallel_map(self.receipt, pieces, self.folder), strict=True))
-        stale = {piece: receipt for piece, receipt in receipts.items() if receipt.fingerprint != self.fingerprint}
-        old = [name for receipt in stale.values() for name in self._unchanged(receipt)]
-        current = [name for piece in receipts.keys() - stale.keys() for name in receipts[piece].checksums]
-        there = {
-            storage.join(folder, name.rstrip("/"))
-            for folder in {storage.parent(name) for name in wanted}
-            for name in storage.names(storage.join(self.folder, folder).rstrip("/") or "/")
-        }
-        if foreign := sorted(wanted.intersection(there).difference(old, current)):
+        pieces, stale = self.pieces(), list[str]()
+
+        def current_names() -> Iterator[str]:
+            for piece, receipt in zip(pieces, self._receipts(pieces), strict=True):
+                if receipt.fingerprint == self.fingerprint:
+                    yield from receipt.checksums
+                else:
+                    stale.append(piece)
+
+        current = Hashes.of(current_names())
+        old = Hashes.of(name for receipt in self._receipts(stale) for name in self._unchanged(receipt))
+        others = (name for name in names if name not in current and name not in old)
+        there = self._listed if len(current) + len(old) <= _MOST_LISTED else self._looked_up
+        if foreign := sorted(there(others)):
             raise self._in_the_way(foreign)
-        return [storage.join(self.folder, name) for name in old], list(map(self._receipt_path, stale))
+        return Leftovers(stale, old)
+
+    def _receipts(self, pieces: list[str]) -> Iterator[Receipt]:
+        return parallel_map(self.receipt, pieces, self.folder)
+
+    def _listed(self, names: Iterable[str]) -> Iterator[str]:
+        @cache
+        def inside(folder: str) -> set[str]:
+            found = storage.names(storage.join(self.folder, folder).rstrip("/") or "/")
+            return {storage.join(folder, name.rstrip("/")) for name in found}
+
+        return (name for name in names if name in inside(storage.parent(name)))
+
+    def _looked_up(self, names: Iterable[str]) -> Iterator[str]:
+        return filter(None, parallel_map(lambda name: self._checksum(name) and name, names, self.folder))
 
     def remove(self, leftovers: Leftovers) -> None:
-        for paths in leftovers:
-            list(parallel_map(storage.delete, paths, self.folder))
+        """Remove the files, and only then the receipts that vouch for them."""
+        names = (name for receipt in self._receipts(leftovers.pieces) for name in receipt.checksums)
+        files = (storage.join(self.folder, name) for name in names if name in leftovers.unchanged)
+        for paths in (files, map(self._receipt_path, leftovers.pieces)):
+            deque(parallel_map(storage.delete, paths, self.folder), maxlen=0)
         self.clear_staged()
 
     def _in_the_way(self, names: list[str]) -> UsageError:

@@ -35,7 +35,8 @@ class Folder(Target):
         return {ending: f"{key}.{ending}" for ending in self.endings}
 
     def names(self, keys: Iterable[str]) -> Iterable[str]:
-        return [self.listing, *(f"{self.split}/{name}" for key in keys for name in self._files(key).values())]
+        yield self.listing
+        yield from (f"{self.split}/{name}" for key in keys for name in self._files(key).values())
 
     def write(self, piece: int, entries: Sequence[Entry], samples: SampleReader, staging: Staging) -> None:
         def files() -> Iterable[tuple[str, bytes]]:

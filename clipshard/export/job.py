@@ -2,7 +2,9 @@
 
 import hashlib
 import os
-from collections.abc import Callable, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,6 +13,7 @@ from clipshard.dataset.description import find_description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.paths import SplitPaths
 from clipshard.dataset.split import Split, all_splits
+from clipshard.dataset.streaming import column_values
 from clipshard.errors import DatasetError, UsageError
 from clipshard.export.arrayrecord import ArrayRecord
 from clipshard.export.base import Target
@@ -30,10 +33,11 @@ _LAST_PIECE = "listing"
 
 @dataclass(frozen=True)
 class Export:
+    """It travels in the Beam graph, so it holds nothing for each record."""
+
     split: Split
     target: Target
     destination: Destination
-    keys: Keys
     columns: JsonColumns
     shards: tuple[int, ...]
     """The numbers of the shards that have records. Each becomes a piece."""
@@ -42,39 +46,60 @@ class Export:
     def of(cls, split: Split, json_columns: JsonColumns, folder: str, format_name: str) -> "Export":
         """Plan an export from the split's index. Nothing is written."""
         description = split.description
-        columns = split.table(["id", "source", "frames", "sample_rate"]).to_pydict()
-        endings = file_endings(description, any(columns["frames"]), any(columns["sample_rate"]))
+        has_frames, has_sound = (any(column_values(split, name)) for name in ("frames", "sample_rate"))
+        endings = file_endings(description, has_frames, has_sound)
         shards = tuple(number for number, shard in enumerate(description.shards) if shard.num_examples)
         target = TARGETS[format_name](description.split, len(shards), endings)
         target.check()
-        has_features_alone = VIDEO not in endings and SOUND not in endings
-        keys = Keys.of(columns["id"], columns["source"], has_features_alone and target.has_a_file_a_clip)
-        decisive = (_REVISION, _checksums(split), columns, description.fields, description.labels, json_columns)
-        fingerprint = hashlib.sha256(ascii(decisive).encode()).hexdigest()[:32]
-        destination = Destination(folder, f"{description.split}.{format_name}", fingerprint)
-        return cls(split, target, destination, keys, json_columns, shards)
+        destination = Destination(folder, f"{description.split}.{format_name}", _fingerprint(split, json_columns))
+        return cls(split, target, destination, json_columns, shards)
+
+    def _keys(self) -> Keys:
+        has_features_alone = VIDEO not in self.target.endings and SOUND not in self.target.endings
+        ids, sources = (column_values(self.split, name) for name in ("id", "source"))
+        return Keys.of(ids, sources, has_features_alone and self.target.has_a_file_a_clip)
 
     def find_leftovers(self) -> Leftovers:
         """Return what an export of an older dataset left. Raise UsageError if somebody else's file is in the way."""
-        columns = self.split.table(["id", "source"]).to_pydict()
-        return self.destination.find_leftovers(self.target.names(map(self.keys.key, columns["id"], columns["source"])))
+
+        def each_key() -> Iterator[str]:
+            keys = self._keys()
+            for table in self.split.tables(["id", "source"]):
+                yield from map(keys.key, table["id"].to_pylist(), table["source"].to_pylist())
+
+        return self.destination.find_leftovers(self.target.names(each_key()))
+
+    def pieces(self) -> Iterator[tuple[int, Keys]]:
+        """Yield each shard that has records, with the keys of its own clips."""
+        with self._blaming_a_rebuild(), self.split.index() as index:
+            keys = self._keys()
+            for shard in self.shards:
+                yield shard, keys.only(index.shard_table(shard)["id"].to_pylist()) if keys.twins else keys
+
+    def most_captions(self, shard: int) -> int:
+        with self._blaming_a_rebuild():
+            return max(len(head.captions) for head in self.split.heads(self._entries(shard)))
 
     def write_piece(
-        self, shard: int, entries: Iterable[Entry], most_captions: int, create: Create, advance: Callable[[int], None]
+        self, shard: int, keys: Keys, most_captions: int, create: Create, advance: Callable[[int], None]
     ) -> None:
-        """Export one shard's records, which come in any order, unless an earlier run has done so."""
-        piece, ordered = self.shards.index(shard), sorted(entries, key=lambda entry: entry.offset)
-        if len(ordered) != self.split.description.shards[shard].num_examples:
+        """Export one shard's records, unless an earlier run has done so."""
+        samples = SampleReader(self.split, keys, self.target.endings, self.columns, most_captions, advance)
+        with self._blaming_a_rebuild():
+            piece, entries = bisect_left(self.shards, shard), self._entries(shard)
+            if not self.destination.put(f"{piece:05d}", partial(self.target.write, piece, entries, samples), create):
+                advance(len(entries))
+
+    def _entries(self, shard: int) -> list[Entry]:
+        with self.split.index() as index:
+            entries = index.of_shard(shard)
+        if len(entries) != self.split.description.shards[shard].num_examples:
             raise self._rebuilt()
-        samples = SampleReader(self.split, self.keys, self.target.endings, self.columns, most_captions, advance)
-        if not self.destination.put(f"{piece:05d}", partial(self.target.write, piece, ordered, samples), create):
-            advance(len(ordered))
+        return entries
 
     def finish(self, num_pieces: int, create: Create) -> None:
         """Write the listing, if the format has one, and the receipt which says that all is there."""
-        paths = self.split.paths
-        now = Split.open(paths.output, paths.split)
-        if num_pieces != len(self.shards) or _checksums(now) != _checksums(self.split):
+        if num_pieces != len(self.shards) or self._is_rebuilt():
             raise self._rebuilt()
 
         def write(staging: Staging) -> None:
@@ -89,6 +114,19 @@ class Export:
     def is_finished(self) -> bool:
         return self.destination.receipt(_LAST_PIECE).fingerprint == self.destination.fingerprint
 
+    def _is_rebuilt(self) -> bool:
+        return _checksums(Split.open(self.split.paths.output, self.split.paths.split)) != _checksums(self.split)
+
+    @contextmanager
+    def _blaming_a_rebuild(self) -> Iterator[None]:
+        """The files of a split that was rebuilt would otherwise pass for damaged ones."""
+        try:
+            yield
+        except DatasetError:
+            if self._is_rebuilt():
+                raise self._rebuilt() from None
+            raise
+
     def _rebuilt(self) -> DatasetError:
         paths = self.split.paths
         return DatasetError(f"The split {paths.split!r} in {paths.output} was rebuilt meanwhile. Export it again.")
@@ -96,6 +134,18 @@ class Export:
 
 def _checksums(split: Split) -> list[str]:
     return [shard.checksum for shard in split.description.shards]
+
+
+def _fingerprint(split: Split, json_columns: JsonColumns) -> str:
+    """Hash the text of a tuple of all that decides an export's bytes, with a dict of four columns in it."""
+    description, digest = split.description, hashlib.sha256(f"({_REVISION}, {_checksums(split)!a}, {{".encode())
+    for place, name in enumerate(("id", "source", "frames", "sample_rate")):
+        digest.update(f"{', ' * bool(place)}{name!a}: [".encode())
+        for number, table in enumerate(split.tables([name])):
+            digest.update((", " * bool(number) + ascii(table[name].to_pylist())[1:-1]).encode())
+        digest.update(b"]")
+    digest.update(f"}}, {description.fields!a}, {description.labels!a}, {json_columns!a})".encode())
+    return digest.hexdigest()[:32]
 
 
 def plan_exports(output: str, folder: str, format_name: str, split: str | None) -> list[Export]:

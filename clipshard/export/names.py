@@ -2,9 +2,10 @@
 
 import hashlib
 import re
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from clipshard.dataset.streaming import Hashes
 
 _LONGEST = 80
 _PLAIN_KEY = re.compile(rf"[A-Za-z0-9_-]{{1,{_LONGEST}}}")
@@ -28,23 +29,38 @@ def safe_name(text: str, force_hash: bool = False) -> str:
 class Keys:
     """Gives each clip of a split the name that its files begin with."""
 
-    twins: frozenset[str] = frozenset()
-    """The ids that differ from another only in case, which the disks of macOS and Windows don't tell apart."""
+    twins: Hashes
+    """Of the ids that differ from another only in case, which the disks of macOS and Windows don't tell apart."""
     by_video: bool = False
     """Whether clips are named for their videos' files, and not for their ids."""
 
     @classmethod
-    def of(cls, ids: Sequence[str], video_paths: Sequence[str], prefer_videos: bool) -> "Keys":
-        if prefer_videos:
-            names = [_file_name(path) for path in video_paths]
-            are_plain = all(_PLAIN_FILE.fullmatch(name) and len(name.encode()) <= _LONGEST_FILE for name in names)
-            if are_plain and len({name.casefold() for name in names}) == len(names):
-                return cls(by_video=True)
-        counts = Counter(clip_id.lower() for clip_id in ids)
-        return cls(frozenset(clip_id for clip_id in ids if counts[clip_id.lower()] > 1))
+    def of(cls, ids: Iterable[str], video_paths: Iterable[str], prefer_videos: bool) -> "Keys":
+        if prefer_videos and _can_name_clips(video_paths):
+            return cls(Hashes.of(()), by_video=True)
+        return cls(Hashes.of(map(str.lower, ids)).repeated())
+
+    def only(self, ids: Iterable[str]) -> "Keys":
+        """Return keys that name these clips alike, and hold nothing of the others."""
+        return replace(self, twins=Hashes.of(name for name in map(str.lower, ids) if name in self.twins))
 
     def key(self, clip_id: str, video_path: str) -> str:
-        return _file_name(video_path) if self.by_video else safe_name(clip_id, clip_id in self.twins)
+        return _file_name(video_path) if self.by_video else safe_name(clip_id, clip_id.lower() in self.twins)
+
+
+def _can_name_clips(video_paths: Iterable[str]) -> bool:
+    """Tell whether the videos' names are all plain, and differ in more than case."""
+    are_plain = True
+
+    def names() -> Iterator[str]:
+        nonlocal are_plain
+        for name in map(_file_name, video_paths):
+            if not (are_plain := bool(_PLAIN_FILE.fullmatch(name)) and len(name.encode()) <= _LONGEST_FILE):
+                return
+            yield name.casefold()
+
+    hashes = Hashes.of(names())
+    return are_plain and hashes.num_distinct() == len(hashes)
 
 
 def _file_name(video_path: str) -> str:

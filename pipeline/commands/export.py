@@ -59,7 +59,6 @@ def _run_pipeline(runner: "Runner", exports: "list[Export]") -> bool:
     """Return False if the job is submitted and not waited for."""
     from clipshard.export.card import README, write_card
     from clipshard.pipeline.waiting import run_and_wait
-    from clipshard.transforms.read_dataset import ReadDataset
     from clipshard.transforms.write_export import write_export
 
     pipeline = runner.pipeline()
@@ -80,9 +79,7 @@ def _run_pipeline(runner: "Runner", exports: "list[Export]") -> bool:
         shown = stack.enter_context(show_progress({Step.EXPORTING: total})) if runner.is_local else None
         progress = stack.enter_context(watching(shown)) if shown else None
         for export in exports:
-            paths = export.split.paths
-            clips = pipeline | f"Read {paths.split}" >> ReadDataset(paths.output, paths.split)
-            clips | f"Write {paths.split}" >> write_export(export, progress)
+            pipeline | f"Write {export.split.paths.split}" >> write_export(export, progress)
         if (state := run_and_wait(runner, pipeline)) is None:
             return False
     if state != "DONE" or not all(export.is_finished() for export in exports):

@@ -65,9 +65,8 @@ def export_without_beam(out, dest, to, split="train"):
 
     (job,) = plan_exports(str(out), str(dest), to, split)
     job.destination.remove(job.find_leftovers())
-    with job.split.index() as index:
-        for shard in job.shards:
-            job.write_piece(shard, index.of_shard(shard), 1, create, lambda records: None)
+    for shard, keys in job.pieces():
+        job.write_piece(shard, keys, 1, create, lambda records: None)
     job.finish(len(job.shards), create)
 
 
