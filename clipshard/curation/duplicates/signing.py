@@ -29,7 +29,7 @@ class Signer:
             self._sign({name: entry for entry in batch if not self._is_signed(name := Stretch.of(entry).name)})
             for entry in batch:
                 yield self._clip(entry)
-        if (dropped := dropped_duplicates(self._split)) is not None:
+        for dropped in dropped_duplicates(self._split):
             yield from map(self._clip, to_entries(dropped))
         self._store.keep_only(self._used)
 

@@ -12,9 +12,9 @@ import xxhash
 
 from clipshard.curation.duplicates.list_file import DUPLICATE, Member, id_key, read_members
 from clipshard.dataset.entries import Entry, to_entries
-from clipshard.dataset.index import read_loose
 from clipshard.dataset.paths import SplitPaths
 from clipshard.dataset.split import Split
+from clipshard.dataset.streaming import with_starts
 
 _STRETCH = ["source", "source_version", "start_us", "end_us"]
 
@@ -50,14 +50,12 @@ class Found(NamedTuple):
         return Stretch.of(self.entry).stamp(self.split.paths.split, self.entry.id)
 
 
-def dropped_duplicates(split: Split) -> Any:
-    """Return the table of their entries, or None if the split has dropped nothing."""
+def dropped_duplicates(split: Split) -> list[Any]:
+    """Return the tables of their entries. The clips that other rules dropped are not held."""
     import pyarrow.compute as pc
 
-    if not split.description.num_dropped:
-        return None
-    table = read_loose(split.paths.dropped_index)
-    return table.filter(pc.equal(table["dropped_by"], DUPLICATE))
+    tables = (table.filter(pc.equal(table["dropped_by"], DUPLICATE)) for table in split.dropped_tables())
+    return list(filter(len, tables))
 
 
 def find_clips(split: Split, is_wanted: Callable[[str, Stretch], bool]) -> Iterator[Found]:
@@ -68,9 +66,11 @@ def find_clips(split: Split, is_wanted: Callable[[str, Stretch], bool]) -> Itera
         return [place for place, (clip_id, *stretch) in enumerate(rows) if is_wanted(clip_id, Stretch(*stretch))]
 
     with split.index() as index:
-        entries = index.at(places(index.table(["id", *_STRETCH])))
-    if (dropped := dropped_duplicates(split)) is not None and (wanted := places(dropped)):
-        entries += to_entries(dropped.take(wanted))
+        tables = with_starts(index.tables(["id", *_STRETCH]))
+        entries = index.at([start + place for start, table in tables for place in places(table)])
+    for dropped in dropped_duplicates(split):
+        if wanted := places(dropped):
+            entries += to_entries(dropped.take(wanted))
     return (Found(split, entry) for entry in entries)
 
 
