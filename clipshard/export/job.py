@@ -67,7 +67,8 @@ class Export:
             for table in self.split.tables(["id", "source"]):
                 yield from map(keys.key, table["id"].to_pylist(), table["source"].to_pylist())
 
-        return self.destination.find_leftovers(self.target.names(each_key()))
+        with self._blaming_a_rebuild():
+            return self.destination.find_leftovers(self.target.names(each_key()))
 
     def pieces(self) -> Iterator[tuple[int, Keys]]:
         """Yield each shard that has records, with the keys of its own clips."""
