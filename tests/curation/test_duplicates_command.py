@@ -1,5 +1,6 @@
 """`clipshard duplicates`, `drop_duplicates` and `clipshard.index`, on real builds."""
 
+import json
 import shutil
 
 import av
@@ -9,7 +10,7 @@ import pytest
 import clipshard
 from clipshard.curation.duplicates.list_file import read_members
 from clipshard.errors import DatasetError, UsageError
-from clipshard.pipeline import build
+from clipshard.pipeline import build, cli
 from clipshard.pipeline.commands.duplicates import search_and_tell
 from support.scenery import scenery
 
@@ -72,6 +73,19 @@ def test_night_after_night_the_same_clips_are_listed_and_dropped(built, out, cap
     shutil.rmtree(out / "_meta/signatures")
     search_and_tell(str(out))
     assert listed(out) == EXPECTED
+
+
+def test_more_clips_than_the_limit_are_refused_from_the_descriptions_alone(out):
+    path = out / "_meta/train.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"num_examples": 2_999_999}))
+    with pytest.raises(UsageError, match=r"3,000,000 clips .* is 2,000,000.* 10\.8 GB .* --max_clips 3000000"):
+        search_and_tell(str(out))
+
+
+def test_the_limit_counts_all_splits_and_the_dropped_duplicates(built, out):
+    search_and_tell(str(out))
+    build(built / "train.csv", out, features="quality", drop_duplicates=True, **SETTINGS)
+    assert [cli.run(["duplicates", str(out), "--max_clips", limit]) for limit in ("0", "4", "5")] == [2, 2, 0]
 
 
 def test_an_edited_choice_is_kept(out):

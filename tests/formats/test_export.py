@@ -57,13 +57,17 @@ def export(out, dest, to, *flags):
 
 
 def export_without_beam(out, dest, to, split="train"):
+    (job,) = plan_exports(str(out), str(dest), to, split)
+    export_job(job)
+
+
+def export_job(job):
     """Take the pipeline's steps by hand, in a tenth of its time."""
 
     def create(path):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         return open(path, "wb")
 
-    (job,) = plan_exports(str(out), str(dest), to, split)
     job.destination.remove(job.find_leftovers())
     for shard, keys in job.pieces():
         job.write_piece(shard, keys, 1, create, lambda records: None)
@@ -228,6 +232,35 @@ def test_an_export_of_a_changed_dataset_removes_only_its_own_files(compact, tmp_
     export_without_beam(compact, tmp_path, "webdataset")
     assert sorted(path.name for path in tmp_path.glob("*.tar")) == ["train-00000.tar", "train-00007.tar"]
     assert sorted(samples_in([tmp_path / "train-00000.tar"])) == sorted(IDS)
+
+
+def test_twins_in_two_shards_get_hashes_and_each_piece_holds_only_its_own(tmp_path):
+    out = make_dataset(tmp_path, ROWS[3:5], num_shards=2)
+    (job,) = plan_exports(str(out), str(tmp_path / "dest"), "folder", None)
+    assert [len(keys.twins) for _, keys in job.pieces()] == [1, 1]
+    export_without_beam(out, tmp_path / "dest", "folder")
+    assert sorted(path.name[:5] for path in tmp_path.glob("dest/train/*.mp4")) == ["Twin~", "twin~"]
+
+
+@pytest.mark.parametrize("rows", [[ROWS[0], ROWS[3]], ROWS[:3]], ids=["as many", "more"])
+def test_a_split_that_is_rebuilt_after_planning_fails_the_export(tmp_path, rows):
+    out = make_dataset(tmp_path, ROWS[:2])
+    (job,) = plan_exports(str(out), str(tmp_path / "dest"), "folder", None)
+    make_dataset(tmp_path, rows)
+    with pytest.raises(DatasetError, match=r"was rebuilt meanwhile\. Export it again"):
+        export_job(job)
+
+
+@pytest.mark.parametrize("most_listed", [0, 100])
+def test_a_file_in_the_way_is_found_with_or_without_a_listing(tmp_path, monkeypatch, most_listed):
+    monkeypatch.setattr("clipshard.export.destination._MOST_LISTED", most_listed)
+    export_without_beam(FORMAT_1, tmp_path, "webdataset")
+    (tmp_path / ".clipshard/train.webdataset/00001.json").unlink()
+    (job,) = plan_exports(str(FORMAT_1), str(tmp_path), "webdataset", "train")
+    with pytest.raises(UsageError, match=r"train-00001\.tar is in the way"):
+        job.find_leftovers()
+    (tmp_path / "train-00001.tar").unlink()
+    assert job.find_leftovers().pieces == []
 
 
 @pytest.mark.parametrize("offset", [30, -30], ids=["head", "media"])
