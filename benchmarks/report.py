@@ -19,10 +19,11 @@ import av
 import numpy as np
 import pyarrow as pa
 
+from clipshard import storage
 from clipshard.dataset import failures
-from clipshard.dataset.description import Shard
+from clipshard.dataset.description import File, file_checksum
 from clipshard.dataset.failures import Failure
-from clipshard.dataset.index import join_parts
+from clipshard.dataset.index import to_parquet
 from clipshard.dataset.paths import SplitPaths
 from clipshard.dataset.split import Split
 from clipshard.errors import Reason
@@ -70,11 +71,10 @@ def write_split(seed: Split, paths: SplitPaths, first: int, count: int, classes:
             "source_width": heights * RANDOM.choice([9, 12, 16], size) // 9,
         }
         columns |= {name: RANDOM.random(size) for name in scores}
-        part = pa.BufferOutputStream()
-        with pa.ipc.new_stream(part, entry.schema) as writer:
-            writer.write_table(pa.Table.from_pydict(columns, entry.schema))
-        parts.append(part.getvalue().to_pybytes())
-        shards.append(Shard(paths.shard_name(number, num_shards), size * entry["length"][0].as_py(), "", size))
+        name = paths.part_name(paths.index, number, num_shards)
+        storage.write(paths.file(name), data := to_parquet(pa.Table.from_pydict(columns, entry.schema)))
+        parts.append(File(name, len(data), file_checksum(paths.file(name)), size))
+        shards.append(File(paths.shard_name(number, num_shards), size * entry["length"][0].as_py(), "", size))
         os.link(seed.shard_path(0), paths.file(shards[-1].name))
     reasons = [Reason.MISSING] * (count // 10) + [Reason.DAMAGED]  # The last makes the report read the whole file.
     failed = [
@@ -83,11 +83,10 @@ def write_split(seed: Split, paths: SplitPaths, first: int, count: int, classes:
     ]
     description = dataclasses.replace(
         seed.description, split=paths.split, num_examples=count, num_failed=len(failed), num_classes=classes,
-        labels={f"class {k}": k for k in range(classes)}, shards=shards,
+        labels={f"class {k}": k for k in range(classes)}, shards=shards, index=parts,
         failures={"missing": count // 10, "damaged": 1},
     )  # fmt: skip
-    Path(paths.index).write_bytes(join_parts(parts, scores))
-    Path(paths.failures).write_bytes(failures.to_csv(failed))
+    Path(paths.failures).write_bytes(failures.HEADER + failures.failure_lines(failed))
     Path(paths.description).write_bytes(description.to_json())
 
 

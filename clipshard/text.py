@@ -59,10 +59,10 @@ def byte_size(size: float) -> str:
     return f"{size:,.1f} TB"
 
 
-def some(names: list[str], most: int = 5) -> str:
-    """Return the first few of `names`, quoted, and how many more there are."""
-    shown = ", ".join(repr(name) for name in names[:most])
-    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+def some(names: list[str], most: int = 5, total: int = 0) -> str:
+    """Return the first few of `names`, quoted, and how many more there are. `total` counts those left out of it too."""
+    shown, more = ", ".join(repr(name) for name in names[:most]), max(total, len(names)) - len(names[:most])
+    return f"{shown} and {more:,} more" if more else shown
 
 
 def shortened(text: str, most: int = 200) -> str:

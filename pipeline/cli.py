@@ -18,7 +18,7 @@ from clipshard.pipeline.logs import set_up_logs
 from clipshard.settings.config import nearest
 from clipshard.text import printable
 
-COMMANDS = ("build", "demo", "duplicates", "export", "inspect", "report", "scan", "verify")
+COMMANDS = ("build", "demo", "duplicates", "export", "inspect", "report", "restore", "scan", "verify")
 
 _INTERRUPTED = 130
 

@@ -5,6 +5,7 @@ import os
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack, nullcontext
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from clipshard import storage
@@ -20,13 +21,14 @@ if TYPE_CHECKING:
     import pandas
 
     from clipshard.dataset.description import Description
+    from clipshard.manifest.files import CsvPath
 
 
 Display = Callable[[Mapping[Step, int]], AbstractContextManager[Listener]]
 
 
 def build(
-    csv_path: "str | os.PathLike[str] | pandas.DataFrame",
+    csv_path: "CsvPath | pandas.DataFrame",
     output_path: str | os.PathLike[str],
     config: Config = None,
     beam_options: Any = None,
@@ -34,7 +36,8 @@ def build(
 ) -> dict[str, Any] | None:
     """Build one split, as `clipshard build` does.
 
-    `csv_path` may be a pandas DataFrame, whose relative paths start from the current folder.
+    `csv_path` may be a pattern, a list of paths, or a pandas DataFrame, whose relative paths start from the current
+    folder.
     `config` is a preset's name, a YAML file or a list of them. `beam_options` is a list of Beam's flags, a dict or
     PipelineOptions. Any other setting is a keyword.
 
@@ -90,29 +93,33 @@ def _launch_once(settings: Settings, beam_options: Any, display: Display) -> "De
 
         from clipshard.dataset import swap
         from clipshard.links.hosts import forget_hosts
-        from clipshard.pipeline.graph import add_build
+        from clipshard.pipeline.graph import add_build, build_here
         from clipshard.pipeline.runners import Runner
         from clipshard.pipeline.waiting import run_and_wait
-        from clipshard.steps.plan.job import check_job, claimed
+        from clipshard.steps.plan.checking import check_job, up_to_date
+        from clipshard.steps.plan.claiming import claimed
+        from clipshard.steps.publish.placing import shard_count
 
         forget_hosts()
         runner = Runner.of(settings.beam, beam_options)
         runner.configure_storage()
-        checked = check_job(settings, run_id)
-        job = checked.job
+        checked = check_job(settings, run_id, runner.is_local)
         runner.check(checked)
-        checked.rows.clear()  # The graph reads its own.
-        pipeline = runner.pipeline()
+        job, pipeline, state = checked.job, runner.pipeline(), "DONE"
         if not runner.is_dry_run:
-            stack.enter_context(claimed(checked))
-        if runner.is_local:
-            stack.callback(stack.enter_context(Pool.shared(run_id, settings, alone=True)).close)
-            shown = stack.enter_context(display({Step.DECODING: job.num_rows, Step.WRITING: job.settings.num_shards}))
-            job = dataclasses.replace(job, progress=stack.enter_context(watching(shown)))
-        add_build(pipeline, job, is_local=runner.is_local)
+            stack.enter_context(claimed(job, checked.listing if checked.indexed else None))
+            checked = up_to_date(checked)
         try:
-            if (state := run_and_wait(runner, pipeline)) is None:
-                return None
+            if runner.is_local:
+                stack.callback(stack.enter_context(Pool.shared(run_id, settings, alone=True)).close)
+                shards = shard_count(job.settings, job.num_rows, 0, checked.indexed and checked.indexed.earlier)
+                shown = stack.enter_context(display({Step.DECODING: job.num_rows, Step.WRITING: shards}))
+                job = dataclasses.replace(job, progress=stack.enter_context(watching(shown)))
+                build_here(dataclasses.replace(checked, job=job), pipeline, partial(run_and_wait, runner))
+            else:
+                add_build(pipeline, checked)
+                if not (state := run_and_wait(runner, pipeline) or ""):
+                    return None
         except ClipshardError as error:
             if not job.settings.recheck and storage.exists(job.paths.recheck):
                 raise _MetDamage(str(error)) from error

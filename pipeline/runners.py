@@ -15,12 +15,13 @@ from apache_beam.utils import subprocess_server
 
 from clipshard import storage
 from clipshard.errors import UsageError, log
+from clipshard.manifest.files import given_paths
 from clipshard.pipeline.beam_flags import BuildOptions, checked_flags, known_flags
 from clipshard.pipeline.dataflow_gpus import prepare_for_gpus
 from clipshard.pipeline.logs import secret_options
 from clipshard.settings.config import nearest
 from clipshard.settings.functions import LARGEST_INLINE
-from clipshard.steps.plan.job import CheckedJob
+from clipshard.steps.plan.checking import CheckedJob
 from clipshard.text import byte_size
 from clipshard.transforms.storage_fn import configure_storage, storage_options
 
@@ -102,9 +103,8 @@ class Runner:
             from clipshard.media.decoding.program.command import check_program
 
             check_program(settings.video_filter)
-        self.check_launch(
-            {"csv_path": settings.csv_path, "output_path": settings.output_path, "the video": checked.local_video}
-        )
+        lists = next((path for path in given_paths(settings.csv_path) if not storage.scheme(path)), None)
+        self.check_launch({"csv_path": lists, "output_path": settings.output_path, "the video": checked.local_video})
         functions = () if self.is_local or self._hosts_the_workers else checked.job.workspace.recipe.functions
         if large := [function for function in functions if isinstance(function.pickled, Path)]:
             raise UsageError(

@@ -35,6 +35,7 @@ def summary(description: "Description", output_path: str, seconds: float) -> str
         lines.append(f"  failed    {count:,} {reason}. {Reason(reason).words}")
     lines.append(f"  shards    {paths.shard_pattern(len(description.shards))}")
     lines.append(f"  details   {paths.description}")
+    lines.append(f"  version   {description.version}")
     if description.num_failed:
         lines.append(f"  failures  {paths.failures}")
     if description.num_dropped:

@@ -27,7 +27,8 @@ from clipshard.pipeline.runners import Runner
 from clipshard.settings import cores
 from clipshard.settings.config import resolve
 from clipshard.steps.decoder_pool.pool import Pool
-from clipshard.steps.plan.job import check_job, claimed
+from clipshard.steps.plan.checking import check_job
+from clipshard.steps.plan.claiming import claimed
 from clipshard.steps.plan.probe import Ask
 from clipshard.steps.plan.recipe import Recipe
 from clipshard.transforms import ReadManifest

@@ -34,9 +34,12 @@ class AddFeatures(beam.PTransform):
 
 @beam.ptransform_fn
 def compute_features(clips: Any, workspace: Workspace, job: Job | None = None) -> Any:
-    """Compute what the clips lack, and hold each rule against them as soon as its scores are there."""
+    """Compute what the clips lack, and hold each rule against them as soon as its scores are there.
+
+    A build compares their shapes later, with those of the published records.
+    """
     computed = _Compute(clips.pipeline, workspace, job).over(clips, "Compute", workspace.recipe.resource_hints)
-    if all(planned.feature.has_one_shape for planned in workspace.recipe.features):
+    if job or all(planned.feature.has_one_shape for planned in workspace.recipe.features):
         return computed
     shapes = computed.clips | "Shapes" >> beam.FlatMap(shapes_of) | beam.combiners.Count.PerElement()
     compare = beam.Map(_clip_or_odd_shape, beam.pvalue.AsList(shapes))

@@ -7,10 +7,10 @@ import apache_beam as beam
 
 from clipshard.records.rows import Row
 from clipshard.settings.config import Config
+from clipshard.steps.plan.videos import listed_videos
 from clipshard.steps.plan.workspace import Workspace
 from clipshard.transforms.arguments import FOR_CLIPS, settings_of
 from clipshard.transforms.decode_clips import decode_clips
-from clipshard.transforms.list_videos import group_by_video
 from clipshard.transforms.plan_clips import plan_clips
 
 
@@ -29,5 +29,7 @@ class ExtractClips(beam.PTransform):
 
     def expand(self, rows: "beam.PCollection[Row]") -> Any:
         """Return Outcomes. Beam logs a warning for any such annotation."""
-        planned = plan_clips(group_by_video(rows), self._workspace) | "Spread" >> beam.Reshuffle()
+        keyed = rows | "Key" >> beam.Map(lambda row: (row.video_path, row)).with_output_types(tuple[str, Any])
+        videos = keyed | beam.GroupByKey() | "SortOut" >> beam.FlatMapTuple(lambda _, group: listed_videos(group))
+        planned = plan_clips(videos, self._workspace) | "Spread" >> beam.Reshuffle()
         return planned | "DecodeClips" >> decode_clips(self._workspace)

@@ -8,7 +8,6 @@ import apache_beam as beam
 
 from clipshard import storage
 from clipshard.dataset.split import Split
-from clipshard.errors import DatasetError
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.read_back import clips_of_shard
 from clipshard.transforms.storage_fn import flat_map, once
@@ -21,22 +20,15 @@ class ReadDataset(beam.PTransform):
     and features. So clips are cheap to filter and to shuffle.
     """
 
-    def __init__(self, output_path: str | os.PathLike[str], split: str) -> None:
+    def __init__(self, output_path: str | os.PathLike[str], split: str, version: int | None = None) -> None:
         super().__init__()
-        self._place = storage.absolute(os.path.expanduser(output_path)), split
+        self._place, self._version = (storage.absolute(os.path.expanduser(output_path)), split), version
 
     def expand(self, begin: Any) -> "beam.PCollection[Clip]":
-        shards = once(begin.pipeline, "ListShards", _shards, *self._place) | "Spread" >> beam.Reshuffle()
-        return flat_map(shards, "ReadHeads", _clips, *self._place)
+        split = once(begin.pipeline, "Open", lambda *given: [Split.open(*given)], *self._place, self._version)
+        shards = split | "ListShards" >> beam.FlatMap(lambda each: range(len(each.description.shards)))
+        return flat_map(shards | "Spread" >> beam.Reshuffle(), "ReadHeads", _clips, beam.pvalue.AsSingleton(split))
 
 
-def _shards(output_path: str, name: str) -> Iterator[tuple[int, str]]:
-    description = Split.open(output_path, name).description
-    return ((number, description.index_checksum) for number in range(len(description.shards)))
-
-
-def _clips(shard: tuple[int, str], output_path: str, name: str) -> Iterator[Clip]:
-    (number, index_checksum), split = shard, Split.open(output_path, name)
-    if index_checksum != split.description.index_checksum:
-        raise DatasetError(f"The split {name!r} in {output_path} was rebuilt while it was being read.")
+def _clips(number: int, split: Split) -> Iterator[Clip]:
     return clips_of_shard(split, number)

@@ -5,17 +5,20 @@ there the later build takes the claim over, and the earlier one stops at its nex
 """
 
 import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 
 from clipshard import storage
 from clipshard.dataset.paths import WORK, SplitPaths
-from clipshard.errors import BuildError
+from clipshard.errors import BuildError, UsageError
 
 
 @dataclass(frozen=True)
 class Claim:
     run_id: str
-    labels: dict[str, int]
+    labels: dict[str, int] | None
+    """None until the whole list has been read."""
     is_trial: bool
 
 
@@ -50,3 +53,15 @@ def rival_claims(paths: SplitPaths) -> list[Claim]:
                 if not free or storage.scheme(other.work):
                     claims.append(claim)
     return claims
+
+
+@contextmanager
+def holding(paths: SplitPaths) -> Iterator[Callable[[], None]]:
+    """Keep other commands from the split, and from the whole folder until the yielded function is called."""
+    with ExitStack() as held, ExitStack() as folder:
+        held.callback(storage.delete_if_empty, storage.parent(paths.work))
+        folder.enter_context(storage.lock(paths.output, wait=True))
+        if not held.enter_context(storage.lock(paths.work)):
+            raise UsageError(f"Another build of the split {paths.split!r} is running in {paths.output}.")
+        held.callback(storage.delete_if_empty, paths.work)
+        yield folder.close

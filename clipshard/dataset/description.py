@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +19,8 @@ from clipshard.records.fields import Field
 from clipshard.records.record_format import RecordFormat
 
 FORMAT = "clipshard"
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+_CHECKSUM = re.compile("[0-9a-f]*")
 
 
 class Checksummed:
@@ -42,11 +45,14 @@ def file_checksum(path: str) -> str:
 
 
 @dataclass(frozen=True)
-class Shard:
+class File:
+    """A shard, a part of an index, or a list."""
+
     name: str
+    """Its path within the dataset's folder."""
     size: int
     checksum: str
-    """XXH3-128 of the file."""
+    """XXH3-128 of the file. Formats 1 and 2 have none for their lists and their dropped clips."""
     num_examples: int
     version: str = ""
     """The file's version when it was published. While that holds, a rebuild need not check its bytes."""
@@ -81,15 +87,37 @@ class Description:
     failures: dict[str, int]
     settings: dict[str, Any]
     media_fingerprint: str
-    index_checksum: str
     last_run: LastRun
-    shards: list[Shard]
+    shards: list[File]
+    index: list[File]
+    """Its parts, each of which has the records of some neighbouring shards."""
+    dropped_index: list[File]
+    lists: list[File]
+    """Those of the failures and of the dropped clips."""
     fields: list[Field] = field(default_factory=list)
     num_dropped: int = 0
     dropped: dict[str, int] = field(default_factory=dict)
     """How many clips each rule dropped."""
     notes: dict[str, int] = field(default_factory=dict)
+    version: int = 1
+    published_at: str = ""
+    restored_from: int | None = None
+    ids_checksum: str = ""
+    """Of the records' ids in order. The packed layout has them in the index alone."""
+    ranges: dict[str, list[float]] = field(default_factory=dict)
+    """The least and the most of some columns of the index, so that a reader need not go through that."""
     format_version: int = FORMAT_VERSION
+
+    @property
+    def files(self) -> list[File]:
+        return [*self.shards, *self.index, *self.dropped_index, *self.lists]
+
+    def has_records_of(self, other: "Description") -> bool:
+        """Tell whether a reader gets the same items from both."""
+        ours, theirs = (
+            ([(s.name, s.checksum) for s in each.shards], each.ids_checksum, each.fields) for each in (self, other)
+        )
+        return ours == theirs
 
     @property
     def record_format(self) -> RecordFormat:
@@ -121,12 +149,15 @@ class Description:
     def from_dict(cls, content: dict[str, Any]) -> "Description":
         fields = _known(cls, content := upgraded_description(content))
         fields["last_run"] = LastRun(**_known(LastRun, content["last_run"]))
-        fields["shards"] = [Shard(**_known(Shard, shard)) for shard in content["shards"]]
+        for kind in ("shards", "index", "dropped_index", "lists"):
+            fields[kind] = [File(**_known(File, each)) for each in content[kind]]
         fields["fields"] = [Field.from_dict(each) for each in content["fields"]]
         description = cls(**fields)
-        names = [SplitPaths("", description.split).is_shard_name(shard.name) for shard in description.shards]
-        if not all(names) or "/" in description.split:
-            raise ValueError("a shard has a name that is not this split's")
+        paths = SplitPaths("", description.split)
+        if "/" in paths.split or not all(
+            paths.is_own(each.name) and _CHECKSUM.fullmatch(each.checksum) for each in description.files
+        ):
+            raise ValueError("a file has a name that is not this split's")
         return description
 
 
@@ -185,7 +216,7 @@ def split_names(output: str) -> list[str]:
 
 def is_foreign(paths: SplitPaths, error: DatasetError) -> bool:
     """Tell whether what could not be opened is somebody's own notes among the descriptions, and no split."""
-    return isinstance(error, NotADescription) and not storage.exists(paths.index)
+    return isinstance(error, NotADescription) and not (storage.exists(paths.index) or storage.names(paths.index))
 
 
 def other_descriptions(paths: SplitPaths) -> list[Description]:
@@ -201,3 +232,8 @@ def other_descriptions(paths: SplitPaths) -> list[Description]:
         if description and not description.is_trial:
             found.append(description)
     return found
+
+
+def now() -> str:
+    """Return the time as `published_at` has it."""
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())

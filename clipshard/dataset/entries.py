@@ -1,13 +1,16 @@
 """A row of the index, and the index's schema."""
 
 import dataclasses
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
+from operator import attrgetter, itemgetter
 from typing import Any
 
 import pyarrow as pa
 import xxhash
 
+from clipshard.flow import pickled_by_values
 from clipshard.records.facts import ClipFacts
 
 
@@ -21,6 +24,7 @@ class PartEntry:
     notes: tuple[str, ...] = ()
 
 
+@pickled_by_values
 @dataclass(frozen=True, slots=True)
 class Entry:
     """One record, or one dropped clip. In the file, each fact and each score is a column like the rest."""
@@ -46,6 +50,8 @@ class Entry:
     """The `MEDIA_REVISION` that decoded it. It is an earlier one if the record was kept without its video."""
     parts: tuple[PartEntry, ...] = ()
     dropped_by: str | None = None
+    stamp: int = 0
+    """A hash of its row and of its build's recipe, or 0. See `steps/plan/unchanged.py`."""
     scores: Mapping[str, float] = field(default_factory=dict)
 
     @property
@@ -72,38 +78,69 @@ SCHEMA = pa.schema({each.name: _TYPES[each.type] for each in COLUMNS})
 
 _FACTS = [each.name for each in dataclasses.fields(ClipFacts)]
 _OWN = [name for name in SCHEMA.names if name not in _FACTS]
+_own_values, _fact_values = attrgetter(*_OWN), attrgetter(*_FACTS)
+_PARTS, _BEFORE_FACTS = _OWN.index("parts"), _OWN.index("revision")
+
+Line = tuple[Any, ...]
+"""An entry as the values of SCHEMA's columns, and then its scores. It costs a tenth as much to make and to pickle."""
 
 
-def to_table(entries: Sequence[Entry]) -> Any:
-    columns = {name: [getattr(entry, name) for entry in entries] for name in _OWN}
-    columns |= {name: [getattr(entry.facts, name) for entry in entries] for name in _FACTS}
-    columns["parts"] = [list(map(dataclasses.asdict, parts)) for parts in columns["parts"]]
-    table = pa.Table.from_pydict(columns, SCHEMA)
-    for name in sorted({name for entry in entries for name in entry.scores}):
-        table = table.append_column(name, pa.array([entry.scores.get(name) for entry in entries], pa.float64()))
+def getter(*names: str) -> Callable[[Line], Any]:
+    """Return the function that gives one column of a line, or a tuple of several."""
+    return itemgetter(*map(SCHEMA.names.index, names))
+
+
+def to_line(entry: Entry) -> Line:
+    own = [*_own_values(entry), *_fact_values(entry.facts), dict(entry.scores)]
+    own[_PARTS] = [
+        {"name": p.name, "fingerprint": p.fingerprint, "length": p.length, "notes": p.notes} for p in entry.parts
+    ]
+    return tuple(own)
+
+
+def to_entry(line: Line) -> Entry:
+    values: list[Any] = [tuple(value) if type(value) is list else value for value in line]
+    values[_PARTS] = tuple(PartEntry(**part | {"notes": tuple(part["notes"])}) for part in line[_PARTS])
+    facts, values[len(_OWN) : -1] = ClipFacts(*values[len(_OWN) : -1]), []
+    values.insert(_BEFORE_FACTS, facts)
+    return Entry(*values)
+
+
+def to_table(lines: Sequence[Line]) -> Any:
+    *columns, scores = zip(*lines, strict=True) if lines else [()] * (len(SCHEMA) + 1)
+    table = pa.Table.from_arrays(
+        [pa.array(c, each.type) for c, each in zip(columns, SCHEMA, strict=True)], schema=SCHEMA
+    )
+    for name in sorted({name for own in scores for name in own}):
+        table = table.append_column(name, pa.array([own.get(name) for own in scores], pa.float64()))
     return table
 
 
-def to_entries(table: Any) -> list[Entry]:
+def _values(column: Any) -> list[Any]:
+    """Like `to_pylist`, which makes an object of its own for every value first. A list that is null is empty."""
+    if not pa.types.is_list(column.type):
+        return list(column.to_pylist() if column.null_count else column.to_numpy(zero_copy_only=False).tolist())
+    if column.null_count or pa.types.is_struct(column.type.value_type):
+        return [value or [] for value in column.to_pylist()]
+    items, ends = _values(column.values), column.offsets.to_numpy().tolist()
+    return [items[start:end] for start, end in pairwise(ends)]
+
+
+def rows_of_table(table: Any) -> Iterator[tuple[Any, ...]]:
+    for batch in table.to_batches():
+        yield from zip(*map(_values, batch.columns), strict=True)
+
+
+def to_lines(table: Any) -> list[Line]:
     """Return the rows of a table that has all of SCHEMA's columns."""
+    lines, names = rows_of_table(table.select(SCHEMA.names)), [n for n in table.column_names if n not in SCHEMA.names]
+    if not names:
+        return [(*line, {}) for line in lines]
+    scores = (
+        {n: v for n, v in zip(names, row, strict=True) if v is not None} for row in rows_of_table(table.select(names))
+    )
+    return [(*line, own) for line, own in zip(lines, scores, strict=True)]
 
-    def values(name: str) -> list[Any]:
-        found: list[Any] = table[name].to_pylist()
-        if name == "parts":
-            return [
-                tuple(PartEntry(**part | {"notes": tuple(part["notes"])}) for part in parts or ()) for parts in found
-            ]
-        return [tuple(value or ()) for value in found] if pa.types.is_list(SCHEMA.field(name).type) else found
 
-    def rows(names: list[str]) -> Iterable[dict[str, Any]]:
-        return (dict(zip(names, row, strict=True)) for row in zip(*map(values, names), strict=True))
-
-    scores = {name: table[name].to_pylist() for name in table.column_names if name not in SCHEMA.names}
-    return [
-        Entry(
-            **own,
-            facts=ClipFacts(**facts),
-            scores={name: column[at] for name, column in scores.items() if column[at] is not None},
-        )
-        for at, (own, facts) in enumerate(zip(rows(_OWN), rows(_FACTS), strict=True))
-    ]
+def to_entries(table: Any) -> list[Entry]:
+    return list(map(to_entry, to_lines(table)))

@@ -1,7 +1,5 @@
 """`_meta/SPLIT.failures.csv` and `_meta/SPLIT.dropped.csv`, which tell people of the clips that have no record."""
 
-import csv
-import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -35,19 +33,16 @@ class Failure:
         object.__setattr__(self, "detail", conceal(self.detail))
 
 
-def to_csv(failures: Iterable[Failure]) -> bytes:
+def failure_lines(failures: Iterable[Failure]) -> bytes:
     ordered = sorted(failures, key=lambda failure: (failure.row, len(failure.id), failure.id))
-    return HEADER + spreadsheet_lines((f.row, f.id, f.video_path, f.reason.value, f.detail) for f in ordered)
+    return spreadsheet_lines((f.row, f.id, f.video_path, f.reason.value, f.detail) for f in ordered)
 
 
-def from_csv(data: bytes) -> list[dict[str, str]]:
-    """Return the file's lines by column, as they are written."""
-    return list(csv.DictReader(io.StringIO(data.decode("utf-8-sig", errors="replace"), newline="")))
+def dropped_header(scores: Sequence[str]) -> bytes:
+    return spreadsheet_lines([["id", "video_path", "rule", "seconds", *scores]])
 
 
-def dropped_to_csv(entries: Sequence[Entry]) -> bytes:
-    names = sorted({name for entry in entries for name in entry.scores})
-    lines = (
-        [e.id, e.source, e.dropped_by, e.facts.seconds or "", *(e.scores.get(n, "") for n in names)] for e in entries
+def dropped_lines(entries: Iterable[Entry], scores: Sequence[str]) -> bytes:
+    return spreadsheet_lines(
+        [e.id, e.source, e.dropped_by, e.facts.seconds or "", *(e.scores.get(n, "") for n in scores)] for e in entries
     )
-    return spreadsheet_lines([["id", "video_path", "rule", "seconds", *names], *lines])

@@ -22,6 +22,7 @@ class SplitPaths:
         meta = storage.join(self.output, META, self.split)
         self.description = meta + DESCRIPTION_SUFFIX
         self.index = f"{meta}.index.parquet"
+        """A file, or for a large split a folder of parts. So is `dropped_index`."""
         self.failures = f"{meta}.failures.csv"
         self.dropped = f"{meta}.dropped.csv"
         """Lists the clips that rules dropped. It and `dropped_index` exist only if there are any."""
@@ -29,6 +30,8 @@ class SplitPaths:
         """Has the index's columns for the dropped clips, so that a rebuild can judge them without decoding."""
         self.journal = meta + JOURNAL_SUFFIX
         """Exists only while the split's files are being swapped."""
+        self.versions = storage.join(self.output, META, "versions", self.split)
+        """Has the descriptions of the versions that are kept, and their files that the published one lacks."""
         self.shots = storage.join(self.output, META, "shots")
         """The folder that remembers where videos' shots are. All splits share it."""
         self.duplicates = storage.join(self.output, META, "duplicates.csv")
@@ -59,6 +62,27 @@ class SplitPaths:
 
     def is_shard_name(self, name: str) -> bool:
         return bool(re.fullmatch(re.escape(self.split) + r"-\d{5}-of-\d{5}", name))
+
+    def part_name(self, index: str, number: int, count: int) -> str:
+        """Return the name of one of the `count` parts of `index` or `dropped_index`."""
+        return self.relative(index if count == 1 else f"{index}/{number:05d}.parquet")
+
+    def is_own(self, name: str) -> bool:
+        """Tell whether a name is one that a description of this split may list."""
+        path = self.file(name)
+        whole = re.sub(r"/\d{5,}\.parquet$", "", path)
+        return (
+            self.is_shard_name(name)
+            or path in (self.failures, self.dropped)
+            or whole in (self.index, self.dropped_index)
+        )
+
+    def kept_description(self, version: int) -> str:
+        return storage.join(self.versions, f"{version}{DESCRIPTION_SUFFIX}")
+
+    def kept(self, name: str, checksum: str) -> str:
+        """Return where a file lies once it is replaced. All versions that have it share that copy."""
+        return storage.join(self.versions, f"{name.removeprefix(f'{META}/').replace('/', '.')}.{checksum or 'old'}")
 
     def run(self, run_id: str) -> str:
         """Holds one build's new files until they are published."""

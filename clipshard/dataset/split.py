@@ -1,54 +1,58 @@
 """A published split, opened for reading."""
 
 import os
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import chain, islice
-from typing import Any
+from typing import Any, Literal, TypeVar
+
+import xxhash
 
 from clipshard import storage
-from clipshard.dataset.description import Description, is_foreign, read_description, split_names
+from clipshard.dataset import swap, versions
+from clipshard.dataset.description import Description, File, is_foreign, read_description, split_names
 from clipshard.dataset.entries import Entry, head_hash
-from clipshard.dataset.index import Index, read_loose
+from clipshard.dataset.index import Index, IndexPart
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import DatasetError
 from clipshard.records import tfrecord
 from clipshard.records.record_format import Contents, RecordFormat
 from clipshard.storage.threads import parallel_map
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Split:
-    """Every record is checked against the index, so a rebuild under a reader raises and never serves a mixture."""
+    """One version of a split. Every record is checked against its index, so it never serves a mixture."""
 
     paths: SplitPaths
     description: Description
+    _moved: set[str] = field(default_factory=set, compare=False, repr=False)
+    """The files that were last found among those of the kept versions."""
 
     @classmethod
-    def open(cls, output_path: str | os.PathLike[str], name: str) -> "Split":
+    def open(cls, output_path: str | os.PathLike[str], name: str, version: int | None = None) -> "Split":
         paths = SplitPaths(storage.absolute(os.path.expanduser(output_path)), name)
-        return cls(paths, read_description(paths))
+        description = (version is not None and versions.kept_version(paths, version)) or read_description(paths)
+        if version is not None and version != description.version:
+            raise versions.not_kept(paths, version)
+        return cls(paths, description)
 
     @cached_property
     def format(self) -> RecordFormat:
         return self.description.record_format
 
     def index(self) -> Index:
-        return Index(self.paths, self.description)
-
-    def table(self, columns: Sequence[str] | None = None) -> Any:
-        with self.index() as index:
-            return index.table(columns)
+        return Index(self.description.index, self.description.shards, partial(self._part, "index"))
 
     def tables(self, columns: Sequence[str] | None = None) -> Iterator[Any]:
-        with self.index() as index:
-            yield from index.tables(columns)
+        return self.index().tables(columns)
 
     def dropped_tables(self, columns: Sequence[str] | None = None) -> Iterator[Any]:
         """Yield the index's columns for the dropped clips, a few thousand clips at a time."""
-        if self.description.num_dropped:
-            yield read_loose(self.paths.dropped_index, columns)
+        return Index(self.description.dropped_index, (), partial(self._part, "dropped_index")).tables(columns)
 
     def batches(self, size: int) -> Iterator[list[Entry]]:
         """Yield all entries in order, so many at a time."""
@@ -64,7 +68,17 @@ class Split:
         return f"{self.shard_path(entry.shard)}, record {entry.id!r} at byte {entry.offset}"
 
     def record(self, entry: Entry) -> bytes:
-        return tfrecord.unframe(self.read(entry.shard, entry.offset, entry.length), self.where(entry), entry.checksum)
+        return bytes(self.records([entry])[0])
+
+    def records(self, run: Sequence[Entry]) -> list[memoryview]:
+        """Return checked records that lie side by side, with one request."""
+        start, end = run[0].offset, run[-1].offset + run[-1].length
+
+        def read(path: str) -> list[memoryview]:
+            data = memoryview(storage.read(path, start, end - start))
+            return [tfrecord.unframe(data[e.offset - start :][: e.length], self.where(e), e.checksum) for e in run]
+
+        return self._fetch(self.description.shards[run[0].shard], read)
 
     def contents(self, entry: Entry, record: bytes | None = None) -> Contents:
         return self.format.read(self.record(entry) if record is None else record, entry.facts, self.where(entry))
@@ -77,18 +91,66 @@ class Split:
         """A layout that has no place for names gets those of the description."""
         return contents.labels or [self.description.label_names[number] for number in entry.label]
 
-    def read(self, shard: int, offset: int, length: int) -> bytes:
-        try:
-            return storage.read(self.shard_path(shard), offset, length)
-        except FileNotFoundError:
-            raise DatasetError(f"{self.shard_path(shard)} is missing.") from None
-
     def _head(self, entry: Entry) -> bytes:
         rest = tfrecord.HEADER + sum(part.length for part in entry.parts) + entry.media_length + tfrecord.FOOTER
-        head = self.read(entry.shard, entry.offset + tfrecord.HEADER, entry.length - rest)
-        if head_hash(head) != entry.head_hash:
-            raise DatasetError(f"{self.where(entry)} is damaged, or the split was rebuilt meanwhile.")
-        return head
+
+        def read(path: str) -> bytes:
+            if (
+                head_hash(head := storage.read(path, entry.offset + tfrecord.HEADER, entry.length - rest))
+                != entry.head_hash
+            ):
+                raise DatasetError(f"{self.where(entry)} is damaged.")
+            return head
+
+        return self._fetch(self.description.shards[entry.shard], read)
+
+    def _part(self, kind: Literal["index", "dropped_index"], number: int) -> IndexPart:
+        def opened(file: File) -> IndexPart:
+            def read(path: str) -> IndexPart:
+                part = IndexPart(data := storage.read(path), path, file.num_examples)
+                if file.checksum not in ("", xxhash.xxh3_128_hexdigest(data)):
+                    raise DatasetError(f"{path} fails its checksum.")
+                return part
+
+            return self._fetch(file, read)
+
+        try:
+            return opened(getattr(self.description, kind)[number])
+        except DatasetError:
+            # A build that changes no record makes no version, and may yet write the index again, with new row numbers.
+            if kind == "index" and (now := self._as_it_is_now()) and now.index != self.description.index:
+                return opened(now.index[number])
+            raise
+
+    def _fetch(self, file: File, read: Callable[[str], T]) -> T:
+        """Return what `read` gives for the file, wherever it lies. A restore may move it back between two looks."""
+        places, errors = [self.paths.file(file.name), self.paths.kept(file.name, file.checksum)], []
+        for is_moved in (was_moved := file.name in self._moved, not was_moved, was_moved):
+            try:
+                found = read(places[is_moved])
+            except DatasetError as error:
+                errors.append(error)
+            except (FileNotFoundError, IsADirectoryError):
+                pass
+            else:
+                (self._moved.add if is_moved else self._moved.discard)(file.name)
+                return found
+        if self._as_it_is_now() is None:
+            raise DatasetError(
+                f"The split {self.paths.split!r} in {self.paths.output} was rebuilt, and version "
+                f"{self.description.version}, which was being read, is no longer kept. Open it again. "
+                "To read for longer, build with a larger keep_versions."
+            )
+        raise errors[0] if errors else DatasetError(f"{places[0]} is missing.")
+
+    def _as_it_is_now(self) -> Description | None:
+        """Return this version's latest description, if it is still published or kept."""
+        found = (
+            swap.last_described(self.paths),
+            swap.described(self.paths),
+            versions.kept_version(self.paths, self.description.version),
+        )
+        return next((each for each in found if each and each.has_records_of(self.description)), None)
 
 
 def all_splits(output_path: str | os.PathLike[str]) -> dict[str, Split | DatasetError]:

@@ -35,7 +35,7 @@ def tally(counts: Counter[Any], values: NDArray[Any]) -> None:
     counts.update(dict(zip(distinct.tolist(), times.tolist(), strict=True)))
 
 
-def failure_lines(split: Split) -> Iterator[dict[str, str]]:
+def read_failures(split: Split) -> Iterator[dict[str, str]]:
     """Yield the lines of the failures file by column, as they are written."""
     try:
         with storage.open_file(split.paths.failures) as file:

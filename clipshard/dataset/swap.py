@@ -1,27 +1,31 @@
-"""Replaces a split's files with new ones.
+"""Replaces a split's files with those of a build, or of a version that is restored.
 
-Many files can't be replaced in one step, and a build may be killed between any two. So the swap goes by a journal:
+Many files can't be replaced in one step, and a command may be killed between any two. So the swap goes by a journal:
 
-1. The new shards, index and lists are written under `_work/`, where no reader looks.
+1. The new shards, index and lists wait under `_work/`, or among the kept versions' files.
 2. The journal, `_meta/SPLIT.publishing`, is written in one step. It lists each move and each file to remove, and holds
-   the new description. From now on readers refuse the split, since it may be a mixture of old and new.
-3. The files are moved in, and the stale ones removed.
-4. The description is replaced, and the journal removed. Readers see the new split.
+   the new description. From now on the split can't be opened, since it may be a mixture of old and new.
+3. The old description is copied among the kept versions. Each file that is replaced moves there too, and then the new
+   one moves in. So a reader that is open always finds its file in one of the two places.
+4. The description is replaced, the versions that are too old are given up, and the journal is removed.
 
-A build that is killed before step 2 has changed nothing. After it, the next build finishes the swap before it does
+A command that is killed before step 2 has changed nothing. After it, the next one finishes the swap before it does
 anything else. Every step can be done twice: a move whose source is gone is done if its target has the right checksum.
+If new files are lost, the old ones are moved back.
 """
 
 import dataclasses
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from clipshard import storage
-from clipshard.dataset import failures
-from clipshard.dataset.description import Description, NotADescription, file_checksum, find_description
+from clipshard.dataset import failures, versions
+from clipshard.dataset.description import Description, File, NotADescription, file_checksum, find_description
 from clipshard.dataset.paths import SplitPaths
-from clipshard.errors import DatasetError
+from clipshard.errors import DatasetError, log
 from clipshard.storage.threads import parallel_map
 
 
@@ -39,7 +43,9 @@ class Journal:
     description: Description
     moves: list[Move]
     stale: list[str]
-    """Files to remove."""
+    """Files that the new description lacks."""
+    keep: int | None = None
+    """How many earlier versions to keep afterwards. None gives up none."""
 
 
 def read_journal(paths: SplitPaths) -> Journal | None:
@@ -48,11 +54,11 @@ def read_journal(paths: SplitPaths) -> Journal | None:
     try:
         content = json.loads(data)
         moves = [Move(**move) for move in content["moves"]]
-        journal = Journal(Description.from_dict(content["description"]), moves, content["stale"])
-        own = (paths.index, paths.failures, paths.dropped, paths.dropped_index)
+        journal = Journal(Description.from_dict(content["description"]), moves, content["stale"], content.get("keep"))
         touched = [*journal.stale, *(move.target for move in moves)]
-        if not all(paths.is_shard_name(name) or paths.file(name) in own for name in touched) or not all(
-            paths.file(move.source).startswith(paths.runs) and "/../" not in move.source for move in moves
+        if not all(map(paths.is_own, touched)) or not all(
+            paths.file(move.source).startswith((paths.runs, paths.versions)) and "/../" not in move.source
+            for move in moves
         ):
             raise ValueError("it names files of others")
     except (ValueError, KeyError, TypeError):
@@ -60,53 +66,96 @@ def read_journal(paths: SplitPaths) -> Journal | None:
     return journal
 
 
-def write_journal(paths: SplitPaths, journal: Journal) -> None:
-    storage.write(paths.journal, json.dumps(dataclasses.asdict(journal)).encode(), durable=True)
+def begin(paths: SplitPaths, journal: Journal) -> None:
+    """Write the journal. A swap that moves no file needs none, and so never shuts readers out."""
+    if journal.moves or journal.stale:
+        storage.write(paths.journal, json.dumps(dataclasses.asdict(journal)).encode(), durable=True)
 
 
 def finish(paths: SplitPaths, journal: Journal, still_ours: Callable[[], object] = lambda: None) -> bool:
-    """Carry out a journal, from wherever it stopped. Return False if some of its new files are lost."""
+    """Carry out a journal, from wherever it stopped. If some of its new files are lost, undo it and return False."""
+    new, old = journal.description, described(paths)
+    replaced = {each.name: path for path, each in versions.own_files(paths, old, new).items()} if old else {}
 
-    def carry_out(move: Move) -> bool:
+    def put_aside(name: str) -> None:
         still_ours()
-        target = paths.file(move.target)
-        try:
-            storage.move(paths.file(move.source), target)
-        except FileNotFoundError:
-            return storage.exists(target) and file_checksum(target) == move.checksum
+        if name in replaced and not storage.exists(replaced[name]):
+            with suppress(FileNotFoundError, IsADirectoryError):
+                storage.move(paths.file(name), replaced[name])
+
+    def remove(name: str) -> None:
+        put_aside(name)
+        if storage.exists(paths.file(name)):
+            storage.delete(paths.file(name))
+
+    def move_in(move: Move) -> bool:
+        source, target = paths.file(move.source), paths.file(move.target)
+        if not storage.exists(source):
+            return storage.exists(target) and move.checksum in ("", file_checksum(target))
+        put_aside(move.target)
+        storage.move(source, target)
         return True
 
-    if not all(list(parallel_map(carry_out, journal.moves, paths.output))):
-        return False
-    still_ours()
-    list(parallel_map(storage.delete, map(paths.file, journal.stale), paths.output))
-    old = journal.description.shards
+    if old and old.version != new.version:
+        storage.write(paths.kept_description(old.version), old.to_json(), durable=True)
+    # An index may turn from a file into a folder, or back, so the stale files go first.
+    list(parallel_map(remove, journal.stale, paths.output))
+    _delete_empty_indexes(paths)
     try:
-        files = list(parallel_map(storage.stat, (paths.file(shard.name) for shard in old), paths.output))
+        is_whole = all(list(parallel_map(move_in, journal.moves, paths.output)))
+        shards = list(parallel_map(partial(_with_version, paths), new.shards, paths.output))
     except FileNotFoundError:
-        return False
-    shards = [
-        dataclasses.replace(shard, version=shard.version or file.version)
-        for shard, file in zip(old, files, strict=True)
-    ]
+        is_whole = False
     still_ours()
-    storage.write(paths.description, dataclasses.replace(journal.description, shards=shards).to_json(), durable=True)
+    if not is_whole:
+        _undo(paths, journal, old, replaced)
+        return False
+    storage.write(paths.description, dataclasses.replace(new, shards=shards).to_json(), durable=True)
+    if journal.keep is not None:
+        versions.expel(paths, journal.keep)
     storage.delete(paths.journal)
     return True
 
 
-def published(paths: SplitPaths) -> Description | None:
-    """Return the description of the split that a build can take records from."""
+def _with_version(paths: SplitPaths, shard: File) -> File:
+    return shard if shard.version else dataclasses.replace(shard, version=storage.stat(paths.file(shard.name)).version)
+
+
+def _undo(paths: SplitPaths, journal: Journal, old: Description | None, replaced: Mapping[str, str]) -> None:
+    listed = {each.name for each in old.files} if old else set()
+    for name in {move.target for move in journal.moves} - listed:
+        if storage.exists(paths.file(name)):
+            storage.delete(paths.file(name))
+    _delete_empty_indexes(paths)
+    for name, path in replaced.items():
+        with suppress(FileNotFoundError):
+            storage.move(path, paths.file(name))
+    if old:
+        storage.delete(paths.kept_description(old.version))
+    storage.delete(paths.journal)
+
+
+def _delete_empty_indexes(paths: SplitPaths) -> None:
+    storage.delete_if_empty(paths.index)
+    storage.delete_if_empty(paths.dropped_index)
+
+
+def described(paths: SplitPaths) -> Description | None:
     try:
-        return None if storage.exists(paths.journal) else find_description(paths)
+        return find_description(paths)
     except NotADescription:
         return None
 
 
+def published(paths: SplitPaths) -> Description | None:
+    """Return the description of the split that a build can take records from."""
+    return None if storage.exists(paths.journal) else described(paths)
+
+
 def last_described(paths: SplitPaths) -> Description | None:
-    """Return the latest description, even if it is that of a swap which could not be finished."""
+    """Return the latest description, even if it is that of a swap which is not finished."""
     journal = read_journal(paths)
-    return journal.description if journal else published(paths)
+    return journal.description if journal else described(paths)
 
 
 def begun_by(paths: SplitPaths, run_id: str) -> bool:
@@ -118,6 +167,18 @@ def begun_by(paths: SplitPaths, run_id: str) -> bool:
 def shard_files(paths: SplitPaths) -> list[str]:
     """Return the names that `SPLIT-*-of-*` would find, whoever wrote the files."""
     return [name for name in storage.names(paths.output) if paths.is_shard_name(name)]
+
+
+def index_files(paths: SplitPaths, index: str) -> list[str]:
+    """Return the names of the file or the parts that there are of `paths.index` or `paths.dropped_index`."""
+    found = [index] * storage.exists(index) + [storage.join(index, name) for name in storage.names(index)]
+    return list(filter(paths.is_own, map(paths.relative, found)))
+
+
+def stale_files(paths: SplitPaths, old: Description | None, new: Description) -> list[str]:
+    there = [*shard_files(paths), *index_files(paths, paths.index), *index_files(paths, paths.dropped_index)]
+    there += [each.name for each in old.lists] if old else []
+    return sorted(set(there) - {each.name for each in new.files})
 
 
 def foreign_files(paths: SplitPaths) -> list[str]:
@@ -135,10 +196,15 @@ def foreign_files(paths: SplitPaths) -> list[str]:
     if journal:
         ours.update(journal.stale)
     elif description is None:
-        if storage.exists(paths.index):
+        if index_files(paths, paths.index):
             foreign.append(paths.index)
         if storage.exists(paths.failures) and storage.read(paths.failures, 0, len(failures.HEADER)) != failures.HEADER:
             foreign.append(paths.failures)
-    if storage.exists(paths.dropped) and not storage.exists(paths.dropped_index) and not journal:
+    if storage.exists(paths.dropped) and not index_files(paths, paths.dropped_index) and not journal:
         foreign += [] if description and description.num_dropped else [paths.dropped]
     return [paths.file(name) for name in shard_files(paths) if name not in ours] + foreign
+
+
+def finish_interrupted(paths: SplitPaths) -> None:
+    if (journal := read_journal(paths)) and not finish(paths, journal):
+        log.warning("The new files of an interrupted swap are lost, so the split is as it was before.")

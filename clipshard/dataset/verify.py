@@ -9,11 +9,11 @@ import numpy as np
 import xxhash
 
 from clipshard import storage
-from clipshard.dataset.description import Description, file_checksum
+from clipshard.dataset.description import Description
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.labels import clash, num_classes
 from clipshard.dataset.split import Split
-from clipshard.dataset.streaming import Hashes, column_values, failure_lines
+from clipshard.dataset.streaming import Hashes, column_values, read_failures
 from clipshard.dataset.swap import shard_files
 from clipshard.errors import DatasetError
 from clipshard.records import tfrecord
@@ -39,14 +39,12 @@ def split_faults(split: Split, deep: bool) -> Iterator[str]:
     if num_classes(description.labels) != description.num_classes:
         yield f"{paths.description}: num_classes does not fit the labels."
     try:
-        if (count := sum(1 for _ in failure_lines(split))) != description.num_failed:
+        if (count := sum(1 for _ in read_failures(split))) != description.num_failed:
             yield f"{paths.failures} lists {count:,} failures, and the description {description.num_failed:,}."
     except DatasetError as error:
         yield str(error)
     try:
         with split.index() as index:
-            if file_checksum(paths.index) != description.index_checksum:
-                yield f"{paths.index} fails its checksum."
             shards = ((number, index.of_shard(number)) for number in range(len(description.shards)))
             for faults in parallel_map(lambda pair: list(_shard_faults(split, *pair, deep)), shards, paths.output):
                 yield from faults

@@ -138,14 +138,11 @@ def _checksums(split: Split) -> list[str]:
 
 
 def _fingerprint(split: Split, json_columns: JsonColumns) -> str:
-    """Hash the text of a tuple of all that decides an export's bytes, with a dict of four columns in it."""
-    description, digest = split.description, hashlib.sha256(f"({_REVISION}, {_checksums(split)!a}, {{".encode())
-    for place, name in enumerate(("id", "source", "frames", "sample_rate")):
-        digest.update(f"{', ' * bool(place)}{name!a}: [".encode())
-        for number, table in enumerate(split.tables([name])):
-            digest.update((", " * bool(number) + ascii(table[name].to_pylist())[1:-1]).encode())
-        digest.update(b"]")
-    digest.update(f"}}, {description.fields!a}, {description.labels!a}, {json_columns!a})".encode())
+    """Hash all that decides an export's bytes."""
+    decisive = _REVISION, _checksums(split), split.description.fields, split.description.labels, json_columns
+    digest = hashlib.sha256(ascii(decisive).encode())
+    for table in split.tables(["id", "source", "frames", "sample_rate"]):
+        digest.update(ascii(table.to_pydict()).encode())
     return digest.hexdigest()[:32]
 
 

@@ -6,11 +6,16 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from typing import Any
 
+from clipshard.errors import UsageError
 from clipshard.manifest.table import Origin
 
 DELIMITERS = (",", ";", "\t", "|")
 
 _BLANKS = re.compile(r"[ \t]+")
+
+
+class OpenQuote(UsageError):
+    """The text ends inside a quoted cell."""
 
 
 def split_plainly(line: str, delimiter: str) -> list[str]:
@@ -68,14 +73,14 @@ def _split_lines(
         except csv.Error as error:
             if "field limit" in str(error):
                 raise origin.oversize(first + 1, limit) from None
+            taken = 0
             if "end of data" not in str(error):
                 cells, taken = _split_padded(following(), delimiter)
                 if cells is not None or taken == reader.line_num == 1:
                     return cells, taken
-            raise origin.refusal(
-                first + 1,
-                "a quote opens here and is not closed, so the rows after it can't be told apart. "
-                'Close it, and write a quote inside a quoted cell as "".',
+            raise (OpenQuote if first + max(reader.line_num, taken) >= len(lines) else UsageError)(
+                f"{origin.at(first + 1)}: a quote opens here and is not closed, so the rows after it can't be told "
+                'apart. Close it, and write a quote inside a quoted cell as "".'
             ) from None
     finally:
         csv.field_size_limit(usual_limit)

@@ -1,27 +1,64 @@
 """Reads CSV and its relatives: any delimiter, with titles, comments and ragged rows."""
 
+import dataclasses
+import re
+from collections import deque
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from clipshard.errors import UsageError
 from clipshard.links.address import is_link
-from clipshard.manifest.cells import split_loosely, split_plainly, split_quoted
-from clipshard.manifest.header import find_header
+from clipshard.manifest.cells import OpenQuote, split_loosely, split_plainly, split_quoted
+from clipshard.manifest.header import TextLayout, find_header
 from clipshard.manifest.paths import looks_like_video
 from clipshard.manifest.table import Origin, Record, Table, column_key
 from clipshard.settings.config import presets, resolve
 from clipshard.settings.manifest import ManifestSettings
 
 
-def delimited_table(text: str, settings: ManifestSettings, origin: Origin) -> Table:
-    reader = _Reader(text.split("\n"), settings, origin)
+def delimited_table(text: str, header: TextLayout | None, settings: ManifestSettings, origin: Origin) -> Table:
+    """`header` is that of the list's first block, if this is a later one."""
+    lines = text.split("\n")
+    reader = _Reader(lines, header or find_header(lines, settings, origin), settings, origin)
+    if header is None:
+        reader.sample(settings)
     return Table(reader.header.names, reader.records, reader.header.delimiter)
 
 
+def delimited_blocks(
+    texts: Iterator[str], settings: ManifestSettings, name: str
+) -> Iterator[tuple[str, TextLayout | None]]:
+    """Cut a list's text anew, so that no quoted cell lies in two blocks. Yield the arguments of `delimited_table`."""
+    text, header, later, lines = next(texts, ""), None, None, 0
+    for following in texts:
+        header = header or find_header(text.split("\n"), settings, Origin(name))
+        end = _end_of_whole_rows(text, header, settings, Origin(name, lines))
+        if end:
+            yield text[:end], later
+            if later is None:
+                reader = _Reader(text[:end].split("\n"), header, settings, Origin(name))
+                reader.sample(settings)
+                header = later = dataclasses.replace(reader.header, body=0)
+        text, lines = text[end:] + following, lines + text.count("\n", 0, end)
+    yield text, later
+
+
+def _end_of_whole_rows(text: str, header: TextLayout, settings: ManifestSettings, origin: Origin) -> int:
+    """Only if some line may end inside quotes are the rows gone through. The last is then left to the next block."""
+    if not re.search(rf'"(?<![^\s{re.escape(header.delimiter)}]")(?:[^"\n]++|"")*+$', text, re.MULTILINE):
+        return len(text)
+    reader = _Reader(lines := text.split("\n"), header, settings, origin)
+    with suppress(OpenQuote):
+        deque(reader.split(), 0)
+    return sum(map(len, lines[: reader.last])) + reader.last if reader.last > header.body else 0
+
+
 class _Reader:
-    def __init__(self, lines: list[str], settings: ManifestSettings, origin: Origin) -> None:
+    def __init__(self, lines: list[str], header: TextLayout, settings: ManifestSettings, origin: Origin) -> None:
         self.lines, self.origin, self.limit = lines, origin, settings.max_cell_length
-        self.header = find_header(lines, settings, origin)
+        self.header, self.last = header, 0
+        """`last` is the index of the line on which the latest row began."""
         self.width = len(self.header.names)
         self.named_width = max(index for index, name in enumerate(self.header.names) if name) + 1
         self.keys = [column_key(name) for name in self.header.names]
@@ -33,15 +70,16 @@ class _Reader:
         ends_in_labels = self.keys[-1] == column_key(settings.label_column or "label")
         self.open_ended = self.ends_in_text or (ends_in_labels and settings.label_separator == self.header.delimiter)
 
+    def sample(self, settings: ManifestSettings) -> None:
         # One row with an empty cell too many may have been shifted by a comma. All rows were not.
-        sample = [record.cells for record in islice(self._split(), 100)]
-        self.padded_width = min(map(len, sample), default=0)
+        sample = [record.cells for record in islice(self.split(), 100)]
+        self.header = dataclasses.replace(self.header, padded_width=min(map(len, sample), default=0))
         if settings.column_names and not self.open_ended and sample and all(any(row[self.width :]) for row in sample):
             self._check_width(settings)
 
     def _check_width(self, settings: ManifestSettings) -> None:
         """Refuse a list with no header in which every row has the same number of cells, and more than are named."""
-        if len(widths := {len(record.cells) for record in self._split()}) > 1:
+        if len(widths := {len(record.cells) for record in self.split()}) > 1:
             return
         (width,) = widths
         fitting = [name for name in presets() if len(resolve(name).column_names) == width]
@@ -53,7 +91,7 @@ class _Reader:
 
     def records(self, used: Collection[int]) -> Iterator[Record]:
         width, named_width, last_used = self.width, self.named_width, max(used, default=0)
-        for record in self._split():
+        for record in self.split():
             line, cells, problem = record
             count = len(cells)
             if count == named_width == width:
@@ -68,7 +106,7 @@ class _Reader:
                 yield record
             elif self.open_ended:
                 yield Record(line, [*cells[: width - 1], self._rest(line, cells)], problem)
-            elif count == self.padded_width and not any(cells[width:]):
+            elif count == self.header.padded_width and not any(cells[width:]):
                 yield record
             else:
                 mark = {" ": "a space", "\t": "a tab"}.get(self.header.delimiter, repr(self.header.delimiter))
@@ -81,12 +119,12 @@ class _Reader:
             raise self.origin.oversize(line, self.limit)
         return rest
 
-    def _split(self) -> Iterator[Record]:
+    def split(self) -> Iterator[Record]:
         lines, delimiter, limit = self.lines, self.header.delimiter, self.limit
         index, first_name = self.header.body, self.header.names[0].casefold()
         while index < len(lines):
             text, line, problem = lines[index], index + 1, None
-            index += 1
+            self.last, index = index if text else self.last, index + 1
             if "#" in text and self._is_comment(text, line):
                 continue
             if '"' in text and not self._quotes_are_text(text):
@@ -146,8 +184,8 @@ class _Reader:
             if lists_video and whole:
                 raise self.origin.refusal(
                     line,
-                    f"a quote opens here and takes in line {line + offset}, which looks like another row. "
-                    "Close the quote. If the cell is meant so, write the list as JSON Lines.",
+                    f"a quote opens here and takes in line {self.origin.offset + line + offset}, which looks like "
+                    "another row. Close the quote. If the cell is meant so, write the list as JSON Lines.",
                 )
             if lists_video or whole:
                 self.origin.warn("a quoted cell takes in lines that may be rows. Check its quotes.", line)

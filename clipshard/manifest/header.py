@@ -27,6 +27,8 @@ class TextLayout:
     delimiter: str
     body: int
     """The index of the first line that can be a row."""
+    padded_width: int = 0
+    """How many cells the first rows have at least."""
 
 
 def find_header(lines: Sequence[str], settings: ManifestSettings, origin: Origin) -> TextLayout:

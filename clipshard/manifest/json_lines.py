@@ -7,6 +7,7 @@ from typing import Any
 
 from clipshard.manifest.json_values import DECODER, ObjectTable, TooDeep, unambiguous
 from clipshard.manifest.table import Origin, RowProblem, Table
+from clipshard.settings.manifest import ManifestSettings
 
 
 def has_object_lines(text: str) -> bool:
@@ -17,8 +18,8 @@ def has_object_lines(text: str) -> bool:
     return _is_object(lines[0]) or (_is_object(lines[1]) and not lines[0].endswith(tuple("[{:")))
 
 
-def json_lines_table(text: str, max_cell_length: int, origin: Origin) -> Table:
-    objects = ObjectTable(max_cell_length, origin)
+def json_lines_table(text: str, settings: ManifestSettings, origin: Origin) -> Table:
+    objects = ObjectTable(settings.max_cell_length, origin)
     for line, content in enumerate(text.split("\n"), 1):
         content = content.strip().lstrip("\ufeff")
         if not content or content.startswith(("#", "//")):

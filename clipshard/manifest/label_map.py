@@ -58,7 +58,9 @@ def read_label_map(path: str, encoding: str | None = None) -> LabelMap:
     if not numbers:
         raise UsageError(f"{path} holds no labels. Write one name a line.")
     are_plain = are_stated and not any(map(_NUMBER.fullmatch, numbers))
-    return LabelMap(numbers, {str(number): name for name, number in numbers.items() if are_plain}, origin.warnings())
+    return LabelMap(
+        numbers, {str(number): name for name, number in numbers.items() if are_plain}, tuple(origin.warnings())
+    )
 
 
 def _from_pbtxt(text: str, origin: Origin) -> Entries:

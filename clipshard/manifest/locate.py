@@ -3,23 +3,23 @@
 import os
 import posixpath
 import unicodedata
-from collections.abc import Sequence
 from contextlib import suppress
 
 from clipshard import storage
 from clipshard.errors import Reason, UsageError, VideoError
 from clipshard.links import download
 from clipshard.links.address import is_link
-from clipshard.links.locations import is_relative, under
+from clipshard.links.locations import under
+from clipshard.manifest.files import home, shown
+from clipshard.manifest.read import Lists
+from clipshard.manifest.survey import Listing
 from clipshard.media.image_series import folder_version
-from clipshard.records.rows import Row
 from clipshard.settings import Settings
 from clipshard.storage.backend import UnreadableError
 from clipshard.storage.extensions import MEDIA_EXTENSIONS
 from clipshard.storage.threads import parallel_map
 
 _EXTENSIONS = (*MEDIA_EXTENSIONS, ".MP4", ".MOV", ".AVI")
-_FIRST_ROWS = 20
 
 
 def find(location: str, settings: Settings) -> tuple[str, str]:
@@ -73,16 +73,13 @@ def _other_spellings(location: str, encoding: str | None) -> list[str]:
     return [path for path in (storage.as_stored(location, encoding), *spellings) if path != location]
 
 
-def choose_root(rows: Sequence[Row], settings: Settings, earlier: str | None = None) -> str:
+def choose_root(listing: Listing, lists: Lists, earlier: str | None = None) -> str:
     """Return the base of relative paths. Raise UsageError if there are no videos under it.
 
     `earlier` is the root that the published split was built from. Videos that are gone from there keep their records.
     """
-    assert settings.csv_path
-    usable = [row.location for row in rows if row.problem is None]
-    listed = list(dict.fromkeys(filter(is_relative, usable)))
-    given = settings.video_root_path
-    roots = [storage.absolute(given)] if given else [storage.parent(storage.absolute(settings.csv_path)), os.getcwd()]
+    settings, listed, given = lists.settings, listing.first_paths, lists.settings.video_root_path
+    roots = [storage.absolute(given)] if given else [home(settings.csv_path), *[os.getcwd()] * (not lists.has_folders)]
     roots = list(dict.fromkeys(roots))
     if not listed or is_link(roots[0]):
         return roots[0]
@@ -95,21 +92,21 @@ def choose_root(rows: Sequence[Row], settings: Settings, earlier: str | None = N
         return True
 
     # Lists often name many videos that could never be fetched, so the first rows don't have the last word.
-    spread = listed[_FIRST_ROWS :: 1 + len(listed) // (64 if storage.scheme(roots[0]) else 2000)]
-    for sample in (listed[:_FIRST_ROWS], spread):
+    spread = listing.spread_paths[:: 1 + len(listing.spread_paths) // 64 if storage.scheme(roots[0]) else 1]
+    for sample in (listed, spread):
         for root in roots:
             if any(parallel_map(is_there, map(under(root), sample), root)):
                 return root
     if earlier is not None and any(posixpath.normpath(earlier) == posixpath.normpath(root) for root in roots):
         return earlier
-    if 2 * sum(map(is_relative, usable)) <= len(usable):
+    if not listing.is_mostly_relative:
         return roots[0]
     tried = " or ".join(under(root)(listed[0]) for root in roots)
     with suppress(VideoError):
         if not settings.image_rate and folder_version(folder := under(roots[0])(listed[0]), settings):
             raise UsageError(_needs_rate(folder))
     raise UsageError(
-        f"{settings.csv_path}: no video was found under {' or '.join(roots)}. The first is not at {tried}. "
+        f"{shown(settings.csv_path)}: no video was found under {' or '.join(roots)}. The first is not at {tried}. "
         "Set --video_root_path to the folder that the paths start from. If that is not the file's name, check how "
         f"the list is parted into columns.{_encoding_advice(under(roots[0])(listed[0]), settings)}"
     )

@@ -61,10 +61,10 @@ def perhaps_texts(cell: str, name: str) -> str:
     return perhaps_list(cell, name) if _OPENS_TEXTS.match(cell) else cell
 
 
-def with_nested_values(table: Table, settings: ManifestSettings, origin: Origin) -> Table:
+def with_nested_values(table: Table, settings: ManifestSettings, origin: Origin, known: Sequence[str] = ()) -> Table:
     """Return the table with its `list_columns` parsed, and with a column for each member that the settings name.
 
-    It also has the `optional_columns` that it lacked, empty.
+    It also has the `optional_columns` that it lacked, empty, and the columns that other blocks have made `known`.
     """
     inner = [name for name in named_columns(settings) if "." in name and place_of(name, table.names, origin) is None]
     outers = [*settings.list_columns, *(name.partition(".")[0] for name in inner)]
@@ -87,10 +87,12 @@ def with_nested_values(table: Table, settings: ManifestSettings, origin: Origin)
     for name in inner:
         column, *path = name.split(".")
         place = place_of(column, table.names, origin)
-        if place is not None and _has_member((record.cells[place] for record in records([place])), path):
+        if place is not None and (name in known or _has_member((each.cells[place] for each in records([place])), path)):
             members[name] = place, path
     names = [*table.names, *members]
-    absent += [name for name in settings.optional_columns if place_of(name, names, origin) is None]
+    keys = set(map(column_key, names))
+    absent += [name for name in known if column_key(name) not in keys]
+    absent += [name for name in settings.optional_columns if place_of(name, [*names, *absent], origin) is None]
     return Table([*names, *absent], records, table.delimiter) if lists or members or absent else table
 
 

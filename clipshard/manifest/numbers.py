@@ -35,6 +35,10 @@ class NumberReader:
 
     def __init__(self, delimiter: str | None, all_numbers: Callable[[], Iterable[str]], first_frame: int = 0) -> None:
         self._delimiter, self._all_numbers, self._first_frame = delimiter, all_numbers, first_frame
+        self.marks_elsewhere: set[str] = set()
+        """The decimal marks of the list's first block."""
+        self.assumed: set[str] = set()
+        """The marks that were taken for decimal ones, though no number showed it."""
         self.saw_clock_time = False
         self.least_frame = math.inf
 
@@ -112,11 +116,16 @@ class NumberReader:
             return True
         if self._decimal_marks:
             return self._decimal_marks == {mark}
-        return mark == "." or self._delimiter == ";"
+        if is_decimal := mark == "." or self._delimiter == ";":
+            self.assumed.add(mark)
+        return is_decimal
 
     @cached_property
     def _decimal_marks(self) -> set[str]:
-        """The marks that some number of this manifest can only have as its decimal one."""
+        return self.marks_elsewhere | self.decimal_marks()
+
+    def decimal_marks(self) -> set[str]:
+        """Return the marks that some number can only have as its decimal one."""
         marks: set[str] = set()
         for cell in self._all_numbers():
             last = max(cell.rfind("."), cell.rfind(","))

@@ -7,21 +7,52 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from clipshard import storage
 from clipshard.errors import UsageError
+from clipshard.flow import GROUP_ROWS
 from clipshard.manifest.json_values import as_cell
 from clipshard.manifest.table import Origin, Record, Table
+from clipshard.settings.manifest import ManifestSettings
 from clipshard.text import printable
 
 
-def parquet_table(data: bytes, limit: int, origin: Origin) -> Table:
-    origin.unit = "row"
-    with _reading(origin):
-        file = pq.ParquetFile(pa.BufferReader(data), page_checksum_verification=True)
-        names = list(file.schema_arrow.names)
+def parquet_blocks(path: str, origin: Origin) -> Iterator[tuple[range, int]]:
+    """Yield runs of row groups, each with the number of its rows."""
+    with storage.open_file(path) as stream, _reading(origin):
+        about = pq.ParquetFile(stream).metadata
+        sizes = [about.row_group(group).num_rows for group in range(about.num_row_groups)]
+        if sum(sizes) != about.num_rows:
+            raise ValueError(f"it holds {sum(sizes):,} of its {about.num_rows:,} rows")
+    first, count = 0, 0
+    for group, size in enumerate(sizes[:-1], 1):
+        if (count := count + size) >= GROUP_ROWS:
+            yield range(first, group), count
+            first, count = group, 0
+    yield range(first, len(sizes)), sum(sizes[first:])
+
+
+def parquet_table(path: str, groups: range, count: int, settings: ManifestSettings, origin: Origin) -> Table:
+    origin.unit, limit = "row", settings.max_cell_length
+    with storage.open_file(path) as stream, _reading(origin):
+        about = pq.ParquetFile(stream).metadata
+        names = list(pq.ParquetFile(stream, metadata=about).schema_arrow.names)
+
+    def batches(used: list[str]) -> Iterator[list[list[str]]]:
+        with storage.open_file(path) as stream, _reading(origin):
+            file = pq.ParquetFile(
+                stream, metadata=about, buffer_size=2**20, pre_buffer=False, page_checksum_verification=True
+            )
+            found = 0
+            for batch in file.iter_batches(GROUP_ROWS, list(groups), used, use_threads=False) if count else ():
+                batch.validate(full=True)
+                found += batch.num_rows
+                yield [_cells(batch.column(name)) for name in used]
+            if found != count:
+                raise ValueError(f"it holds {found:,} of {count:,} rows")
 
     def records(used: Collection[int]) -> Iterator[Record]:
         number = 0
-        for columns in _batches(file, [names[index] for index in used], origin):
+        for columns in batches([names[index] for index in used]):
             for values in zip(*columns, strict=True):
                 number += 1
                 if max(map(len, values), default=0) > limit:
@@ -32,17 +63,6 @@ def parquet_table(data: bytes, limit: int, origin: Origin) -> Table:
                 yield Record(number, cells)
 
     return Table(names, records)
-
-
-def _batches(file: Any, names: list[str], origin: Origin) -> Iterator[list[list[str]]]:
-    with _reading(origin):
-        count = 0
-        for batch in file.iter_batches(columns=names, use_threads=False):
-            batch.validate(full=True)
-            count += batch.num_rows
-            yield [_cells(batch.column(name)) for name in names]
-        if count != file.metadata.num_rows:
-            raise ValueError(f"it holds {count:,} of its {file.metadata.num_rows:,} rows")
 
 
 def _cells(column: Any) -> list[str]:

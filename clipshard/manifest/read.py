@@ -1,163 +1,194 @@
-"""Reads a manifest into the rows that are to be built."""
+"""Reads a split's lists, block by block, into groups of rows. All rows of one video are in one group."""
 
 import dataclasses
-import gc
-import re
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain, islice
+from typing import Any, NamedTuple
 
-from clipshard.errors import UsageError
-from clipshard.manifest.columns import Columns, find_columns
+import xxhash
+
+from clipshard.flow import GROUP_ROWS, Flow, Items, LocalFlow, Sent, by_kind, dealt, group_of, to_total, total, totals
+from clipshard.manifest import blocks
 from clipshard.manifest.conflicts import check_settings
-from clipshard.manifest.delimited import delimited_table
-from clipshard.manifest.json_document import json_document_table
-from clipshard.manifest.json_lines import has_object_lines, json_lines_table
+from clipshard.manifest.files import ListFile, changed, list_files, shown, split_stem
 from clipshard.manifest.label_map import LabelMap, read_label_map
 from clipshard.manifest.merge import as_list
-from clipshard.manifest.nested import with_nested_values
-from clipshard.manifest.paths import conceal, some_cells
-from clipshard.manifest.row_maker import RowMaker
-from clipshard.manifest.splits import SplitColumns
-from clipshard.manifest.table import Origin, Record, Table
-from clipshard.manifest.text_file import decode, read_bytes
-from clipshard.manifest.warnings import check_for_frame_numbers, check_labels
+from clipshard.manifest.parsing import Parsed, Settled, parse, settle
+from clipshard.manifest.survey import Listing, Place, Survey, judged
 from clipshard.records.rows import Row
 from clipshard.settings import Settings
-from clipshard.settings.manifest import ManifestSettings
-from clipshard.text import printable
 
 
 @dataclass(frozen=True)
-class Manifest:
-    """The rows that pass the filter, in order, with unusable ones marked by their `problem`."""
+class Lists:
+    """A split's lists as a launcher has found them. It does not grow with their number."""
 
+    settings: Settings
+    stem: str
+    versions: str
+    size: int
+    has_folders: bool
+    """Whether their relative paths start from several folders."""
+    groups: int
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Lists":
+        check_settings(settings)
+        files = list_files(settings)
+        size, has_folders = sum(file.size for file in files), any(file.folder for file in files)
+        # Parquet packs a row into a few bytes.
+        weight = sum(file.size * (8 if file.path.lower().endswith((".parquet", ".pq")) else 1) for file in files)
+        groups = max(math.ceil(weight / blocks.BLOCK_BYTES), 1)
+        return cls(settings, split_stem(settings.csv_path, files), _versions(files), size, has_folders, groups)
+
+
+def _versions(files: Iterable[ListFile]) -> str:
+    return xxhash.xxh3_128_hexdigest(ascii([(file.size, file.version) for file in files]).encode())
+
+
+class Rows(list[Settled]):
+    """Those of one group. Their numbers and positions still count from their blocks' starts."""
+
+
+class Positions(list[tuple[int, int]]):
+    """For some rows of a group: the place there, and the position among all that are built."""
+
+
+class Read(NamedTuple):
+    rows: Items
+    order: Items
+    listing: Any
+    """The Listing, as an argument for later steps. They wait for it, so a list with a mistake goes no further."""
+
+
+def read_lists(flow: Flow, lists: Any, groups: int) -> Read:
+    """`lists` are Lists, or an argument that stands for them. `groups` is at least their number of groups."""
+    files = flow.start("FindLists", _find, lists)["files"]
+    return _read_blocks(flow, flow.step("CutLists", _cut, [files], lists)["blocks"], lists, groups)
+
+
+def read_opening(lists: Lists) -> tuple[Read, bool]:
+    """Read the first block that has rows. Also tell whether that is all there is."""
+    files, settings, flow = list_files(lists.settings), lists.settings, LocalFlow()
+    rest = (block for number, file in enumerate(files) for block in blocks.blocks_of(number, file, settings))
+    first = list(islice(rest, 2))
+    names = _label_map(settings).names
+    with_rows = (
+        block for block in chain(first, rest) if len(first) == 1 or any(parse(block, settings, names, Survey()))
+    )
+    if (block := next(with_rows, None)) is None:
+        return read_lists(flow, lists, lists.groups), True
+    chosen = flow.start("Open", lambda: iter([("blocks", block.key, (block, names))]))["blocks"]
+    groups = lists.groups if len(first) == 1 else 1
+    return _read_blocks(flow, chosen, dataclasses.replace(lists, groups=groups), groups), len(first) == 1
+
+
+def _read_blocks(flow: Flow, cut: Items, lists: Any, groups: int) -> Read:
+    parsed = flow.step("ParseBlocks", _parse, [cut], lists)
+    settled = flow.step("SettleRows", _settle, [parsed["rows"]], lists)
+    repeated = flow.step("CheckIds", _check_ids, [settled["ids"]], lists)
+    surveys = totals(flow, "AddSurveys", [parsed, settled, repeated], groups)
+    return Read(settled["rows"], settled["order"], flow.only(flow.step("CheckList", _check, surveys, lists)["listing"]))
+
+
+def positions(flow: Flow, read: Read) -> Items:
+    """Return the Positions, by the groups of their rows."""
+    return flow.step("OrderRows", _order, [read.order], read.listing)["positions"]
+
+
+def placed_rows(batches: Mapping[type, list[Any]], listing: Listing) -> Iterator[tuple[Row, dict[str, Any]]]:
+    """Take a group's Rows and Positions. Yield each row that is built, with the values that it is yet to be given."""
+    for place, position in sorted(batches[Positions]):
+        block, _, row = batches[Rows][place]
+        changes: dict[str, Any] = {"number": listing.first_numbers[block] + row.number, "position": position}
+        if listing.list_columns:  # A number column that holds a list in one row holds one in all.
+            changes["numbers"] = tuple((k, as_list(v) if k in listing.list_columns else v) for k, v in row.numbers)
+        yield row, changes
+
+
+def shuffle_key(seed: int, name: str) -> bytes:
+    """Return a place in a random order that no version of Python or NumPy can change."""
+    return xxhash.xxh3_128_digest(f"{seed}:{name}".encode(errors="surrogatepass"))
+
+
+def _label_map(settings: Settings) -> LabelMap:
+    return read_label_map(settings.label_map, settings.encoding) if settings.label_map else LabelMap({}, {}, ())
+
+
+def _find(lists: Lists) -> Sent:
+    if _versions(files := list_files(lists.settings)) != lists.versions:
+        raise changed(shown(lists.settings.csv_path))
+    return (("files", number, file) for number, file in enumerate(files))
+
+
+def _cut(number: int, files: Iterable[ListFile], lists: Lists) -> Sent:
+    names = _label_map(lists.settings).names
+    return (("blocks", b.key, (b, names)) for file in files for b in blocks.blocks_of(number, file, lists.settings))
+
+
+def _parse(key: int, cut: Iterable[tuple[blocks.Block, dict[str, str]]], lists: Lists) -> Sent:
+    ((block, names),), survey = cut, Survey()
+    for origin, rows in parse(block, lists.settings, names, survey):
+        pairs = ((group_of(each.row.video_path, lists.groups), each) for each in rows)
+        yield from dealt("rows", pairs, partial(Parsed, origin))
+    yield to_total((key >> 16) + (key >> 40), survey, lists.groups)
+
+
+def _settle(group: int, batches: Iterable[Parsed], lists: Lists) -> Sent:
+    settings, survey, order = lists.settings, Survey(), list[tuple[int, Any]]()
+    rows = settle(batches, settings, lists.groups, survey)
+    for place, (block, _, row) in enumerate(rows):
+        if settings.shuffle_csv:
+            key = shuffle_key(settings.seed, f"row {row.id}")
+            order.append((int.from_bytes(key) * lists.groups >> 128, (key, group, place)))
+        else:
+            order.append((block + row.position // GROUP_ROWS, (row.position, group, place)))
+    survey.ranks = Counter(stretch for stretch, _ in order)
+    yield "rows", group, Rows(rows)
+    yield from dealt("order", order)
+    yield from dealt("ids", ((group_of(row.id, lists.groups), (block, line, row.id)) for block, line, row in rows))
+    yield to_total(group, survey, lists.groups)
+
+
+def _check_ids(key: int, batches: Iterable[list[tuple[int, int, str]]], lists: Lists) -> Sent:
+    places: dict[str, tuple[int, int]] = {}
+    for block, line, row_id in sorted(chain.from_iterable(batches)):
+        if (earlier := places.setdefault(row_id, (block, line))) != (block, line):
+            yield to_total(key, Survey(repeats=[(Place(block, line), Place(*earlier), row_id)]), lists.groups)
+            return
+
+
+def _check(_: int, surveys: Iterable[Survey], lists: Lists) -> Sent:
+    yield "listing", 0, judged(total(surveys), lists.stem, lists.settings, _label_map(lists.settings))
+
+
+def _order(stretch: int, batches: Iterable[list[tuple[Any, int, int]]], listing: Listing) -> Sent:
+    ordered = zip(
+        range(listing.first_positions[stretch], listing.num_rows), sorted(chain.from_iterable(batches)), strict=False
+    )
+    return dealt("positions", ((group, (place, position)) for position, (_, group, place) in ordered), Positions)
+
+
+class Manifest(NamedTuple):
     rows: list[Row]
+    """Those that are built, in order, with unusable ones marked by their `problem`."""
     split: str
-    warnings: tuple[str, ...] = ()
-    list_columns: tuple[str, ...] = ()
-    """The setting of that name, with the number columns that turned out to hold lists. Declared fields follow it."""
+    warnings: tuple[str, ...]
+    list_columns: tuple[str, ...]
 
 
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Rows hold no cycles, and searching a million of them for one takes a fifth of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
-
-
-@_collector_paused()
 def read_manifest(settings: Settings) -> Manifest:
-    """Read `settings.csv_path`. Raises UsageError if it can't be used as a whole."""
-    if not settings.csv_path:
-        raise UsageError("There is no manifest to read. Pass --csv_path.")
-    check_settings(settings)
-    origin = Origin(printable(conceal(settings.csv_path)))
-    label_map = read_label_map(settings.label_map, settings.encoding) if settings.label_map else LabelMap({}, {}, ())
-    try:
-        table = with_nested_values(
-            _table(read_bytes(settings.csv_path, "--csv_path"), settings, origin), settings, origin
-        )
-        rows, split, listed = _rows_and_split(table, settings, origin, label_map.names)
-    except UsageError as error:
-        if origin.encoding_doubt:
-            raise UsageError(f"{error} {origin.encoding_doubt}") from None
-        raise
-    check_labels(rows, bool(settings.label_map), origin)
-    rows, list_columns = _with_even_numbers(rows, listed) if settings.number_columns else (rows, listed)
-    return Manifest(rows, split, (*origin.warnings(), *label_map.warnings), list_columns)
+    """Return all rows at once, for a list that memory holds. Raise UsageError if it can't be used as a whole."""
+    lists = Lists.of(settings)
+    read = read_lists(flow := LocalFlow(), lists, lists.groups)
+    listing, inputs = read.listing, [read.rows, positions(flow, read)]
 
+    def finish(_: int, batches: Iterable[Any]) -> Sent:
+        yield "rows", 0, [dataclasses.replace(row, **own) for row, own in placed_rows(by_kind(batches), listing)]
 
-def _table(data: bytes, settings: ManifestSettings, origin: Origin) -> Table:
-    name = origin.name.lower()
-    if data.startswith(b"PAR1") and (b"\0" in data or name.endswith(".parquet")):
-        from clipshard.manifest.parquet import parquet_table  # pyarrow is slow to import.
-
-        return parquet_table(data, settings.max_cell_length, origin)
-    text = decode(data, origin, settings.encoding)
-    is_lines = name.endswith((".jsonl", ".ndjson")) and not re.match(r"\s*(\[|\{\s*\n|$)", text)
-    opening = r"\s*([\[{]|//|/\*|```)" if name.endswith(".json") else r'\s*(\[\s*[\[\]{"]|\{\s*["}])'
-    if not is_lines and not re.match(opening, text):
-        return delimited_table(text, settings, origin)
-    if is_lines or has_object_lines(text):
-        return json_lines_table(text, settings.max_cell_length, origin)
-    if len(data) > settings.max_json_mb * 10**6:
-        raise UsageError(
-            f"{origin.name} is one JSON value of over {settings.max_json_mb:,} MB, which takes many times that in "
-            "memory. Write it as JSON Lines or Parquet, or raise --max_json_mb."
-        )
-    return json_document_table(text, settings, origin)
-
-
-def _rows_and_split(
-    table: Table, settings: Settings, origin: Origin, label_names: Mapping[str, str]
-) -> tuple[list[Row], str, tuple[str, ...]]:
-    """Return the rows, the split's name, and the `list_columns` whose lists are not dealt out to spans."""
-    columns = find_columns(table.names, settings, origin)
-    maker = RowMaker(table, columns, settings, origin, label_names)
-    passed_over: dict[int, set[str]] = {place: set() for place in columns.filters}
-    splits, any_passes = SplitColumns(table.names, columns.splits), False
-    for number, record in enumerate(table.records(columns.used)):
-        # A row whose cells can't be trusted can't be filtered out either.
-        if not record.problem:
-            passes = not columns.filters or _passes(record, columns, passed_over)
-            splits.add(record.cells, passes)
-            any_passes |= passes
-            if not passes:
-                continue
-        maker.add(record, number)
-    rows = maker.rows()
-
-    _check_filter(any_passes, passed_over, columns, table, origin)
-    if not rows:
-        advice = (
-            "No row has a span to make a clip of." if columns.spans else "List a video on each line below the header."
-        )
-        raise UsageError(f"{origin.name} has no rows. {advice}")
-    if settings.time_rate is None and not maker.numbers.saw_clock_time:
-        check_for_frame_numbers(rows, table.names, columns, origin)
-    if settings.first_frame is None and maker.numbers.least_frame == 1:
-        origin.warn(
-            "the lowest frame number is 1, which is read as a video's second frame. If the list counts from 1, "
-            "pass --first_frame 1, and otherwise --first_frame 0."
-        )
-    listed = tuple(name for name in settings.list_columns if columns.numbers.get(name) not in maker.by_span)
-    return rows, splits.split(columns.filters, settings, origin), listed
-
-
-def _with_even_numbers(rows: list[Row], listed: tuple[str, ...]) -> tuple[list[Row], tuple[str, ...]]:
-    """A number column that holds a list in one row holds one in all. Return the rows, and all columns of lists."""
-    found = {key for row in rows for key, value in row.numbers if isinstance(value, tuple)}
-    lists = tuple(dict.fromkeys([*listed, *sorted(found)]))
-    for place, row in enumerate(rows):
-        if any(key in lists and not isinstance(value, tuple) for key, value in row.numbers):
-            numbers = tuple((key, as_list(value) if key in lists else value) for key, value in row.numbers)
-            rows[place] = dataclasses.replace(row, numbers=numbers)
-    return rows, lists
-
-
-def _passes(record: Record, columns: Columns, passed_over: dict[int, set[str]]) -> bool:
-    for place, values in columns.filters.items():
-        if record.cells[place] not in values:
-            passed_over[place].add(record.cells[place])
-            return False
-    return True
-
-
-def _check_filter(
-    any_passes: bool, passed_over: dict[int, set[str]], columns: Columns, table: Table, origin: Origin
-) -> None:
-    found = [
-        f"{table.names[place]!r} holds {some_cells(sorted(cells))}" for place, cells in passed_over.items() if cells
-    ]
-    if found and not any_passes:
-        raise UsageError(f"{origin.name}: no row passes --row_filter. The column {' and '.join(found)}.")
-    for place, cells in passed_over.items():
-        wanted = {value.casefold() for value in columns.filters[place]}
-        if near := {cell for cell in cells if cell.casefold().removesuffix(".0") in wanted}:
-            origin.warn(f"--row_filter compares exactly, so it left out the rows with {some_cells(sorted(near))}.")
+    rows = sorted(chain.from_iterable(flow.step("Finish", finish, inputs)["rows"]), key=lambda row: row.position)
+    return Manifest(rows, listing.split, listing.warnings, listing.list_columns)

@@ -5,11 +5,13 @@ import hashlib
 import posixpath
 from collections.abc import Iterator, Mapping
 from fractions import Fraction
+from typing import NamedTuple
 
 from clipshard.links.conceal import conceal as conceal_text
+from clipshard.links.locations import under
 from clipshard.manifest.annotations import AnnotationReader, ListedSpan, captions_in
 from clipshard.manifest.columns import VIDEO_STEM, Columns
-from clipshard.manifest.merge import Number, merged
+from clipshard.manifest.merge import Number
 from clipshard.manifest.nested import parsed_list, perhaps_texts
 from clipshard.manifest.numbers import NumberReader, true_rate
 from clipshard.manifest.paths import conceal, locate, quoted
@@ -25,14 +27,29 @@ from clipshard.text import unguard
 _NEVER = 2**62
 
 
+class MadeRow(NamedTuple):
+    """A row whose number and position count from its block's start, and whose id, if made, may be another row's too."""
+
+    line: int
+    has_made_id: bool
+    row: Row
+
+
 class RowMaker:
-    """Takes one manifest's records in order, and gathers their rows, with ids that differ."""
+    """Takes one block's records in order."""
 
     def __init__(
-        self, table: Table, columns: Columns, settings: ManifestSettings, origin: Origin, names: Mapping[str, str]
+        self,
+        table: Table,
+        columns: Columns,
+        settings: ManifestSettings,
+        origin: Origin,
+        names: Mapping[str, str],
+        folder: str = "",
     ) -> None:
-        """`names` has the label that each class number stands for."""
-        self._table, self._columns, self._settings, self._origin = table, columns, settings, origin
+        """`names` has the label that each class number stands for, and `folder` goes before relative paths."""
+        self.table, self.columns, self._settings, self._origin = table, columns, settings, origin
+        self._placed = under(folder) if folder else str
         self.numbers = NumberReader(table.delimiter, self._all_numbers, settings.first_frame or 0)
         self._label_names = names
         self._annotations = AnnotationReader(table.names, columns, settings, self.numbers, self._labels_of)
@@ -44,13 +61,8 @@ class RowMaker:
         self._rate = true_rate(settings.time_rate) if isinstance(settings.time_rate, Fraction) else None
         # Fixed-width exports pad with NULs.
         self._removed = dict.fromkeys(map(ord, "\0" + (settings.label_remove or "")))
-        self._lines: dict[str, int] = {}
-        self._repeats: dict[str, int] = {}
         self._known_labels: dict[str, tuple[str, ...]] = {}
-        self._rows: list[Row] = []
-        self._merging: dict[tuple[str, int, int | None], tuple[int, list[Row]]] = {}
-        """For `merge_rows`: by video and times, the line of the first row, and all the rows."""
-        self._backward_spans = self._outside_boxes = 0
+        self._count = self.backward_spans = self.outside_boxes = 0
         places = (columns.path, columns.id, columns.label, *columns.slots.values())
         self._guarded = {place for place in places if place is not None} if table.delimiter else set()
         self.by_span: list[int] = []
@@ -58,9 +70,9 @@ class RowMaker:
         if settings.spans_as == "clips":
             self.by_span = columns_by_span(settings.span_value_columns, table, columns, self._spans, origin)
 
-    def add(self, record: Record, number: int) -> None:
+    def rows(self, record: Record, number: int) -> list[MadeRow]:
         line, cells, problem = record
-        columns, listed, given_id = self._columns, "", ""
+        columns, listed, given_id = self.columns, "", ""
         for place in self._guarded:
             if cells[place][:1] == "'":
                 cells[place] = unguard(cells[place])
@@ -79,42 +91,31 @@ class RowMaker:
             own_rows = [self._with_values(row, span) for span in spans] if self.by_span else [row] * len(spans)
         except RowProblem as error:
             shown = conceal_text(conceal(listed)).replace("\\", "/").replace("\0", "\\x00")
+            shown = shown and self._placed(shown)
             # Rows that are merged often share an id, which stays with the usable ones.
-            row_id = self._id("" if self._settings.merge_rows else given_id, f"{shown}\0unusable", line)
-            problem = f"{self._origin.at(line)}: {error}"
-            self._rows.append(Row(number, row_id, shown, "", position=len(self._rows), problem=problem))
-            return
+            given_id = "" if self._settings.merge_rows else given_id
+            row_id, problem = given_id or made_id(shown, None), f"{self._origin.at(line)}: {error}"
+            self._count += 1
+            return [
+                MadeRow(line, not given_id, Row(number, row_id, shown, "", position=self._count - 1, problem=problem))
+            ]
         if self._settings.spans_as == "clips":
-            rows = []
-            for clip in self._clips(own_rows, spans, line):
-                self._keep(clip, line)
-                rows.append(clip)
+            rows, has_made_id = list(self._clips(own_rows, spans, line)), columns.id is None
         else:
             if spans:
                 row = dataclasses.replace(row, segments=tuple(each for span in spans for each in span.segments))
-            self._keep(row, line)
-            rows = [row]
+            rows, has_made_id = [row], not given_id
+            self._count += 1
         if row.boxes:
             clips = TimeIndex(rows, lambda clip: (clip.start_us, clip.end_us or _NEVER))
             times = [box.time_us for box in row.boxes if box.time_us is not None and not box.is_empty]
-            self._outside_boxes += sum(not clips.between(time, time + 1) for time in times)
-
-    def rows(self) -> list[Row]:
-        """Return the rows, once all records are added."""
-        if self._backward_spans:
-            self._origin.warn(f"{self._backward_spans:,} of the spans do not end after they start, and were left out.")
-        if self._outside_boxes:
-            self._origin.warn(
-                f"{self._outside_boxes:,} of the boxes lie outside their clips' times, and were left out."
-            )
-        for line, group in self._merging.values():
-            if len(group) > 1:
-                self._rows[group[0].position] = merged(group, line, self._settings.list_columns, self._origin)
-        return self._rows
+            self.outside_boxes += sum(not clips.between(time, time + 1) for time in times)
+        return [MadeRow(line, has_made_id, each) for each in rows]
 
     def _row(self, cells: list[str], number: int, given_id: str, listed: str, rate: Fraction | None) -> Row:
-        columns = self._columns
-        video_path, location = locate(listed)
+        columns = self.columns
+        as_listed, location = locate(listed)
+        video_path = self._placed(as_listed)
         key_time = None if columns.key_time is None else self._time(cells, columns.key_time, rate)
         if key_time is None:
             start, end = self._times(
@@ -125,19 +126,19 @@ class RowMaker:
         captions = () if columns.caption is None else captions_in(cells[columns.caption], self._name(columns.caption))
         return Row(
             number=number,
-            id=given_id or self._made_id(f"{video_path}\0{start}\0{end}"),
+            id=given_id or made_id(video_path, (start, end)),
             video_path=video_path,
-            location=location,
+            location=self._placed(location),
             start_us=start,
             end_us=end,
-            labels=self._labels(cells, video_path),
+            labels=self._labels(cells, as_listed),
             caption=captions[0] if captions else None,
             more_captions=tuple(captions[1:]),
             context=self._context(cells) if columns.context else (),
             numbers=self._numbers(cells) if columns.numbers else (),
             boxes=tuple(self._annotations.boxes(cells, rate, key_time)) if columns.boxes else (),
-            subtitle_path=self._subtitle_path(cells, video_path) if columns.subtitle_template else "",
-            position=len(self._rows),
+            subtitle_path=self._subtitle_path(cells, as_listed) if columns.subtitle_template else "",
+            position=self._count,
             upload_id=given_id or ("" if columns.upload_id is None else conceal(str(cells[columns.upload_id]))),
             upload_times=self._upload_times(cells, rate) if self._settings.trimmed else None,
         )
@@ -147,7 +148,7 @@ class RowMaker:
 
     def _with_values(self, row: Row, span: ListedSpan) -> Row:
         cells = dict(zip(self.by_span, span.values, strict=True))
-        context, numbers, columns = dict(row.context), dict(row.numbers), self._columns
+        context, numbers, columns = dict(row.context), dict(row.numbers), self.columns
         context.update((key, _text(cells[place])) for key, place in columns.context.items() if place in cells)
         numbers.update(
             (key, self._number(cells[place], key)) for key, place in columns.numbers.items() if place in cells
@@ -158,44 +159,36 @@ class RowMaker:
         """Yield a clip for each span, from the row as that span has it. Its labels and sentences follow the row's."""
         if not spans:
             self._origin.warn("this row has no span, so it gives no clip.", line)
-        is_given = self._columns.id is not None
+        is_given = self.columns.id is not None
         for place, (row, (segments, _)) in enumerate(zip(rows, spans, strict=True)):
             start, end = segments[0].start_us, segments[0].end_us
             if end <= start:
-                self._backward_spans += 1
+                self.backward_spans += 1
                 continue
             captions = [*row.captions, *dict.fromkeys(segment.caption for segment in segments if segment.caption)]
             yield dataclasses.replace(
                 row,
-                id=f"{row.id}_{place}" if is_given else self._made_id(f"{row.video_path}\0{start}\0{end}"),
+                id=f"{row.id}_{place}" if is_given else made_id(row.video_path, (start, end)),
                 start_us=start,
                 end_us=end,
                 labels=tuple(dict.fromkeys([*row.labels, *(segment.label for segment in segments if segment.label)])),
                 caption=captions[0] if captions else None,
                 more_captions=tuple(captions[1:]),
-                position=len(self._rows),
+                position=self._count,
             )
-
-    def _keep(self, row: Row, line: int) -> None:
-        if self._settings.merge_rows:
-            _, group = self._merging.setdefault((row.location, row.start_us, row.end_us), (line, []))
-            group.append(row)
-            if len(group) > 1:
-                return
-        self._claim(row.id, line)
-        self._rows.append(row)
+            self._count += 1
 
     def _name(self, place: int) -> str:
-        return self._table.names[place]
+        return self.table.names[place]
 
     def _cell(self, cells: list[str], place: int | None) -> str:
-        return "" if place is None else single(cells[place], self._table.names[place])
+        return "" if place is None else single(cells[place], self.table.names[place])
 
     def _context(self, cells: list[str]) -> tuple[tuple[str, str], ...]:
-        return tuple([(key, _text(cells[place])) for key, place in self._columns.context.items()])
+        return tuple([(key, _text(cells[place])) for key, place in self.columns.context.items()])
 
     def _numbers(self, cells: list[str]) -> tuple[tuple[str, Number], ...]:
-        return tuple([(key, self._number(cells[place], key)) for key, place in self._columns.numbers.items()])
+        return tuple([(key, self._number(cells[place], key)) for key, place in self.columns.numbers.items()])
 
     def _number(self, cell: str, key: str) -> Number:
         if isinstance(cell := parsed_list(cell, key), ListCell):
@@ -210,7 +203,7 @@ class RowMaker:
             yield from self._flat(item, key)
 
     def _own_rate(self, cells: list[str]) -> Fraction | None:
-        place = self._columns.time_rate
+        place = self.columns.time_rate
         return None if place is None else self.numbers.rate(self._cell(cells, place), self._name(place))
 
     def _time(self, cells: list[str], place: int, rate: Fraction | None) -> int:
@@ -224,7 +217,7 @@ class RowMaker:
     def _upload_times(self, cells: list[str], rate: Fraction | None) -> tuple[int, int | None] | None:
         """A trimmed file needs no times, so a row whose times are absent or can't be read just has none."""
         try:
-            first, last = self._cell(cells, self._columns.upload_start), self._cell(cells, self._columns.upload_end)
+            first, last = self._cell(cells, self.columns.upload_start), self._cell(cells, self.columns.upload_end)
             return self._times(first, last, self._listed_length, rate) if first or last else None
         except RowProblem:
             return None
@@ -239,8 +232,8 @@ class RowMaker:
         return start, end
 
     def _all_numbers(self) -> Iterator[str]:
-        places = self._columns.numeric
-        for record in self._table.records(self._columns.used):
+        places = self.columns.numeric
+        for record in self.table.records(self.columns.used):
             if not record.problem:
                 yield from (record.cells[place] for place in places)
 
@@ -251,7 +244,7 @@ class RowMaker:
             if folder in ("", ".."):
                 raise RowProblem(f"{quoted(video_path)} has no folder to take the label from.")
             return (self._label_names.get(folder, folder),)
-        place = self._columns.label
+        place = self.columns.label
         return () if place is None else self._labels_of(cells[place], self._name(place))
 
     def _labels_of(self, cell: str, name: str) -> tuple[str, ...]:
@@ -268,41 +261,23 @@ class RowMaker:
         return tuple(dict.fromkeys(self._label_names.get(label, label) for label in labels if label))
 
     def _subtitle_path(self, cells: list[str], video_path: str) -> str:
-        assert self._columns.subtitle_template
+        assert self.columns.subtitle_template
         stem, extension = posixpath.splitext(video_path)
         stem = stem if extension.lower() in MEDIA_EXTENSIONS else video_path
         try:
-            listed = self._columns.subtitle_template.fill([*cells, stem], {**self._columns.slots, VIDEO_STEM: -1})
+            listed = self.columns.subtitle_template.fill([*cells, stem], {**self.columns.slots, VIDEO_STEM: -1})
         except RowProblem:
             if self._settings.missing_subtitles == "empty":
                 return ""
             raise
-        return locate(listed)[1]
-
-    def _id(self, given: str, clip: str, line: int) -> str:
-        self._claim(row_id := given or self._made_id(clip), line)
-        return row_id
-
-    def _made_id(self, clip: str) -> str:
-        """Return a hash of the clip, and of how many earlier rows have the same one."""
-        first = row_id = _digest(clip, 0)
-        while row_id in self._lines:
-            row_id = _digest(clip, self._repeats.setdefault(first, 1))
-            self._repeats[first] += row_id in self._lines
-        return row_id
-
-    def _claim(self, row_id: str, line: int) -> None:
-        if (earlier := self._lines.setdefault(row_id, line)) != line:
-            raise self._origin.refusal(
-                line,
-                f"the id {quoted(row_id)} is on {self._origin.unit} {earlier} too. Make the ids differ, pass "
-                "--id_column none to have them made, or pass --merge_rows if the rows describe one clip.",
-            )
+        return self._placed(locate(listed)[1])
 
 
 def _text(cell: str) -> str:
     return conceal_text(str(cell))
 
 
-def _digest(clip: str, repeat: int) -> str:
-    return hashlib.sha256(f"{clip}\0{repeat}".encode(errors="surrogatepass")).hexdigest()[:20]
+def made_id(video_path: str, times: tuple[int, int | None] | None, repeat: int = 0) -> str:
+    """Return a hash of a clip, and of how many earlier rows have the same one. A row that is unusable has no times."""
+    clip = f"{times[0]}\0{times[1]}" if times else "unusable"
+    return hashlib.sha256(f"{video_path}\0{clip}\0{repeat}".encode(errors="surrogatepass")).hexdigest()[:20]

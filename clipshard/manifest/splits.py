@@ -1,8 +1,8 @@
 """Names a manifest's split, and keeps the rows of the list's own splits from being mixed."""
 
-import posixpath
 import re
 import shlex
+from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 
 from clipshard.errors import UsageError
@@ -18,6 +18,16 @@ _POSSIBLE = re.compile(r"(data|image|eval)?set(name|type)?|fold|phase|mode|stage
 _FLAG = re.compile(r"is(train|training|val|validation|test|testing)(set)?")
 _CODE = re.compile(r"\d(\.0)?")
 _MEASURE = re.compile(r"[\d:]*\d[.,:]\d*[1-9]\d*|\d+:[\d:]+")
+
+
+_MOST_VALUES = 1000
+
+
+def some_of(cells: set[str]) -> set[str]:
+    """Return no more of a column's values than it takes to judge it and to show it."""
+    return (
+        cells if len(cells) <= _MOST_VALUES else set(sorted(cells, key=lambda cell: (len(cell), cell))[:_MOST_VALUES])
+    )
 
 
 def may_name_splits(column: str) -> bool:
@@ -39,46 +49,51 @@ def _names_splits(column: str, cells: Collection[str]) -> bool:
 
 
 class SplitColumns:
-    """Gathers the values of the columns that may say to which split each row belongs."""
+    """Gathers the values of the columns that may say to which split each row belongs, by the columns' names."""
 
-    def __init__(self, names: Sequence[str], places: Sequence[int]) -> None:
-        self._names = names
-        self._listed: dict[int, set[str]] = {place: set() for place in places}
-        self._built: dict[int, set[str]] = {place: set() for place in places}
+    def __init__(self) -> None:
+        self._listed: dict[str, set[str]] = defaultdict(set)
+        self._built: dict[str, set[str]] = defaultdict(set)
 
-    def add(self, cells: Sequence[str], is_built: bool) -> None:
-        for place, values in self._listed.items():
-            values.add(cells[place])
-            if is_built:
-                self._built[place].add(cells[place])
+    def note(self, column: str, cell: str, is_built: bool) -> None:
+        self._listed[column].add(cell)
+        if is_built:
+            self._built[column].add(cell)
 
-    def split(self, filters: Mapping[int, Sequence[str]], settings: Settings, origin: Origin) -> str:
+    def add(self, other: "SplitColumns") -> None:
+        for ours, theirs in ((self._listed, other._listed), (self._built, other._built)):
+            for column, cells in theirs.items():
+                ours[column] = some_of(ours[column] | cells)
+
+    def split(self, filters: Mapping[str, Sequence[str]], stem: str, settings: Settings, origin: Origin) -> str:
         """Return the split's name. Raise UsageError if rows would go into a split that is not theirs."""
         if settings.split:
             return settings.split
-        places = [place for place, cells in self._listed.items() if _names_splits(self._names[place], cells)]
-        picked = {place: filters[place][0] for place in places if len(set(filters.get(place, ()))) == 1}
-        name = self._picked_name(picked) or self._own_name(places, settings.csv_path or "")
+        columns = [column for column, cells in self._listed.items() if _names_splits(column, cells)]
+        picked = {column: filters[column][0] for column in columns if len(set(filters.get(column, ()))) == 1}
+        name = self._picked_name(picked) or self._own_name(columns, stem)
         # A list may have several ways to split it, as in split_1 and split_2, of which a filter chooses one.
         if not any(map(kind_of, picked.values())):
-            for place in places:
-                _check_is_one(self._names[place], self._built[place], origin)
+            for column in columns:
+                _check_is_one(column, self._built[column], origin)
+        if not name:
+            raise UsageError(
+                f"{origin.name}: the lists' names don't say that they are one split. Name it with --split."
+            )
         try:
             return split_name(name)
         except ValueError as error:
             raise UsageError(f"{name!r} can't name the split, which must be {error}. Pass --split.") from None
 
-    def _picked_name(self, picked: Mapping[int, str]) -> str | None:
+    def _picked_name(self, picked: Mapping[str, str]) -> str | None:
         if not picked:
             return None
-        place, value = min(picked.items(), key=lambda item: kind_of(item[1]) is None)
-        column = self._names[place]
+        column, value = min(picked.items(), key=lambda item: kind_of(item[1]) is None)
         return value if kind_of(value) or column_key(column) == "split" else f"{column}_{value}"
 
-    def _own_name(self, places: Sequence[int], path: str) -> str:
+    def _own_name(self, columns: Sequence[str], name: str) -> str:
         """Return the file's name, unless that would put rows that are held out into a split for training."""
-        name = posixpath.splitext(posixpath.basename(path))[0]
-        values = (value for place in places for value in sorted(self._built[place]))
+        values = (value for column in columns for value in sorted(self._built[column]))
         held_out = (value for value in values if kind_of(value) in ("validation", "test"))
         return next(held_out, name) if kind_of(name) == "train" else name
 

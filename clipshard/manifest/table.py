@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -65,19 +66,36 @@ class Record(NamedTuple):
     problem: str | None = None
 
 
-class Origin:
-    """Names places in one file, and gathers its warnings, one for each kind."""
+class Warnings:
+    """One for each kind, which names the first place and counts the others."""
 
-    def __init__(self, name: str) -> None:
-        self.name = name
-        self.unit = "line"
+    def __init__(self) -> None:
+        self._kinds: dict[str, tuple[tuple[int, int, int], str, int]] = {}
+
+    def note(self, message: str, order: tuple[int, int, int], place: str, count: int) -> None:
+        first, shown, before = self._kinds.get(message, (order, place, 0))
+        self._kinds[message] = *min((first, shown), (order, place)), before + count
+
+    def add(self, other: "Warnings") -> None:
+        for message, about in other._kinds.items():
+            self.note(message, *about)
+
+    def __iter__(self) -> Iterator[str]:
+        for message, (_, place, count) in sorted(self._kinds.items(), key=lambda item: item[1][0]):
+            yield place + (f" and {count - 1:,} more" if count > 1 else "") + (f": {message}" if place else message)
+
+
+class Origin:
+    """Names places in one file, or in the block of it that follows `offset` lines, and gathers its warnings."""
+
+    def __init__(self, name: str, offset: int = 0, block: int = 0, unit: str = "line") -> None:
+        self.name, self.offset, self.block, self.unit = name, offset, block, unit
         self.encoding_doubt: str | None = None
         """A warning that the encoding was guessed. It may also be the cause of a refusal."""
-        self._general: list[str] = []
         self._lines: dict[str, set[int]] = {}
 
     def at(self, line: int) -> str:
-        return f"{self.name}, {self.unit} {line}"
+        return f"{self.name}, {self.unit} {self.offset + line}"
 
     def refusal(self, line: int, message: str) -> UsageError:
         return UsageError(f"{self.at(line)}: {message}")
@@ -90,17 +108,28 @@ class Origin:
         )
 
     def warn(self, message: str, line: int | None = None) -> None:
-        if line is None:
-            self._general.append(f"{self.name}: {message}")
-        else:
-            self._lines.setdefault(message, set()).add(line)
+        self._lines.setdefault(message, set()).update(() if line is None else [line])
 
-    def warnings(self) -> tuple[str, ...]:
-        placed = (
-            self.at(min(lines)) + (f" and {len(lines) - 1:,} more" if len(lines) > 1 else "") + f": {message}"
-            for message, lines in self._lines.items()
-        )
-        return (*filter(None, [self.encoding_doubt]), *self._general, *placed)
+    def warnings(self) -> Warnings:
+        found = Warnings()
+        if self.encoding_doubt:
+            found.note(self.encoding_doubt, (0, self.block, 0), "", 0)
+        for turn, (message, lines) in enumerate(self._lines.items()):
+            if lines:
+                found.note(message, (2, self.block, min(lines)), self.at(min(lines)), len(lines))
+            else:
+                found.note(message, (1, self.block, turn), self.name, 0)
+        return found
+
+    @contextmanager
+    def doubting(self) -> Iterator[None]:
+        """Add the doubt about the encoding to a refusal."""
+        try:
+            yield
+        except UsageError as error:
+            if self.encoding_doubt:
+                raise UsageError(f"{error} {self.encoding_doubt}") from None
+            raise
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,10 @@
 """Warns of manifests that can be built, but most likely not to what their author means."""
 
 import re
-import statistics
 import unicodedata
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 
-from clipshard.manifest.columns import Columns
 from clipshard.manifest.paths import some_cells
 from clipshard.manifest.table import Origin, column_key
 from clipshard.media.units import MICROSECONDS
@@ -18,9 +17,8 @@ _RATE_COLUMNS = ("fps", "framerate", "videofps")
 _FEWEST_DOUBTFUL_CLASSES = 10_000
 
 
-def check_labels(rows: Sequence[Row], has_label_map: bool, origin: Origin) -> None:
+def check_labels(labels: Mapping[str, str], has_label_map: bool, origin: Origin) -> None:
     """Warn of labels that are no classes. A label map vouches for its names."""
-    labels = {label: row.video_path for row in rows for label in row.all_labels}
     if labels and not has_label_map and (doubt := _label_doubt(dict(sorted(labels.items())))):
         origin.warn(doubt)
     spellings: dict[str, str] = {}
@@ -72,18 +70,25 @@ def _is_several(label: str, mark: str, labels: Mapping[str, str]) -> bool:
     return mark != "," or not parts[1].startswith(" ") or all(part.strip() in labels for part in parts)
 
 
-def check_for_frame_numbers(rows: Sequence[Row], names: Sequence[str], columns: Columns, origin: Origin) -> None:
-    """Warn if times that are read as seconds are all whole numbers, and something more points to frames."""
+def time_counts(rows: Sequence[Row]) -> Counter[str]:
+    """Count what tells frame numbers from seconds."""
     spans = [(row.start_us, row.end_us) for row in rows if row.end_us]
     spans += [(segment.start_us, segment.end_us) for row in rows for segment in row.segments]
-    places = (columns.start, columns.end, columns.key_time, columns.box_time, *columns.spans)
-    timed = [column_key(names[place]) for place in places if place is not None]
-    if not timed or any(time % MICROSECONDS for span in spans for time in span):
+    if any(time % MICROSECONDS for span in spans for time in span):
+        return Counter(fractions=1)
+    long = sum(end - start >= 100 * MICROSECONDS for start, end in spans)
+    return Counter(spans=len(spans), long=long, odd=sum(bool(start % (5 * MICROSECONDS)) for start, _ in spans))
+
+
+def check_for_frame_numbers(
+    counts: Counter[str], names: Collection[str], timed: Collection[str], origin: Origin
+) -> None:
+    """Warn if times that are read as seconds are all whole numbers, and something more points to frames."""
+    if not timed or counts["fractions"]:
         return
-    rate = next((name for name in names if column_key(name) in _RATE_COLUMNS), None)
+    spans, rate = counts["spans"], min((name for name in names if column_key(name) in _RATE_COLUMNS), default=None)
     # People who cut long clips by the second choose round numbers.
-    is_long = bool(spans) and statistics.median(end - start for start, end in spans) >= 100 * MICROSECONDS
-    is_odd = 2 * sum(bool(start % (5 * MICROSECONDS)) for start, _ in spans) > len(spans) > 2
-    if (rate and spans) or any("frame" in name for name in timed) or (is_long and is_odd):
+    are_long_and_odd = 2 * counts["long"] >= spans and 2 * counts["odd"] > spans > 2
+    if (rate and spans) or any("frame" in column_key(name) for name in timed) or are_long_and_odd:
         advice = f"--time_rate {rate}" if rate else "their rate as --time_rate"
         origin.warn(f"the times look like frame numbers, but are read as seconds. If they count frames, pass {advice}.")

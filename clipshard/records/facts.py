@@ -6,7 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from clipshard.flow import pickled_by_values
 
+
+@pickled_by_values
 @dataclass(frozen=True, slots=True)
 class ClipFacts:
     """A fact that is added here needs a default, which older datasets then get."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from clipshard.flow import pickled_by_values
 from clipshard.links.address import is_link, redact
 from clipshard.links.locations import under
 from clipshard.notes import Note
@@ -57,6 +58,7 @@ class Subtitle:
     text: str
 
 
+@pickled_by_values
 @dataclass(frozen=True, slots=True)
 class Row:
     """One row of a manifest. Change one with `dataclasses.replace`."""

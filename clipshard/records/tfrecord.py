@@ -44,7 +44,7 @@ def unframe(framed: Bytes, where: str, expected: int) -> Bytes:
     footer = framed[end : end + FOOTER]
     record = _checked(framed[HEADER:end], footer, where)
     if int.from_bytes(footer, "little") != expected or len(framed) != end + FOOTER:
-        raise DatasetError(f"{where} is not the record that the index lists. Was the split rebuilt meanwhile?")
+        raise DatasetError(f"{where} is not the record that the index lists.")
     return record
 
 

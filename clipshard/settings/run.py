@@ -20,6 +20,14 @@ def split_name(value: Any) -> str:
     return name
 
 
+def _paths(value: Any) -> str | tuple[str, ...]:
+    if not isinstance(value, list | tuple):
+        return path(value)
+    if not value:
+        raise ValueError("a path, or a list of at least one")
+    return tuple(map(path, value)) if len(value) > 1 else path(value[0])
+
+
 def _num_shards(value: Any) -> int:
     try:
         return -1 if str(value).strip() == "-1" else whole(1, MOST_SHARDS)(value)
@@ -31,7 +39,9 @@ def _num_shards(value: Any) -> int:
 class RunSettings:
     """Input and output"""
 
-    csv_path: str | None = setting(None, optional(path), "The manifest: local, `gs://` or `s3://`.")
+    csv_path: str | tuple[str, ...] | None = setting(
+        None, optional(_paths), "The manifest: local, `gs://` or `s3://`. A glob, or a list of paths, makes one split."
+    )
     output_path: str | None = setting(None, optional(path), "The dataset's folder. It can hold several splits.")
     split: str | None = setting(
         None,
@@ -47,7 +57,14 @@ class RunSettings:
     num_shards: int = setting(
         -1,
         _num_shards,
-        "How many shards to write. -1 keeps a published split's count, or else takes the square root of the row count.",
+        "How many shards to write. -1 keeps a published split's count, or else takes the square root of the row count, "
+        "and more if they would average 1 GB.",
+    )
+    reshard: bool = setting(
+        False, switch, "Deal all records out afresh, as a first build does, which evens the shards."
+    )
+    keep_versions: int = setting(
+        1, whole(0), "How many earlier versions of the split to keep, for open readers and for `clipshard restore`."
     )
     shuffle_csv: bool = setting(False, switch, "Write the records in a seeded random order.")
     seed: int = setting(0, whole(0), "The seed of the random order of `shuffle_csv`.")

@@ -6,35 +6,39 @@ import random
 import statistics
 import tempfile
 import time
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 from clipshard import storage
-from clipshard.dataset import swap
 from clipshard.dataset.failures import Failure
 from clipshard.dataset.labels import number_labels
 from clipshard.errors import Reason, VideoError
+from clipshard.flow import GROUP_ROWS, LocalFlow
 from clipshard.records import tfrecord
 from clipshard.records.rows import Row
 from clipshard.steps.decoder_pool.pool import Pool
 from clipshard.steps.extract.deriving import add_features
 from clipshard.steps.extract.extraction import Extractor
 from clipshard.steps.plan.blobs import PublishedBlob
+from clipshard.steps.plan.checking import CheckedJob
 from clipshard.steps.plan.clip import Clip
-from clipshard.steps.plan.job import CheckedJob, Job
-from clipshard.steps.plan.listing import ready_rows
+from clipshard.steps.plan.job import Job
+from clipshard.steps.plan.listing import fixed_labels
+from clipshard.steps.plan.matching import match
 from clipshard.steps.plan.planning import Planned, find_source, plan_video
 from clipshard.steps.plan.probe import Ask
 from clipshard.steps.plan.published import clips_of
 from clipshard.steps.plan.requests import Batch
 from clipshard.steps.plan.reuse import SourceState, decide
-from clipshard.steps.plan.videos import ListedVideo, videos_in_memory
+from clipshard.steps.plan.videos import ListedVideo
 from clipshard.steps.plan.workspace import Workspace
-from clipshard.steps.publish.accounting import Account
-from clipshard.steps.publish.refusal import reason_to_refuse
+from clipshard.steps.publish.placing import shard_count
+from clipshard.steps.publish.refusal import Losses, reason_to_refuse
+from clipshard.storage.spill import Spill
 
 _PROBES, _FEWEST_PROBES, _PATIENCE_SECONDS = 24, 4, 30
 _NEIGHBOURS = 4
@@ -47,6 +51,7 @@ class Estimate:
     tried_rows: int
     decoded_clips: int
     records: float
+    shards: int
     size: float
     size_error: float
     """Twice the standard error that the choice of rows gives."""
@@ -115,25 +120,56 @@ class _Probe:
         self.size += weight * (tfrecord.HEADER + len(record) + tfrecord.FOOTER)
 
 
-def _sorted_out(rows: Sequence[Row], job: Job, pool: Pool) -> tuple[list[ListedVideo], PublishedRows]:
-    """Return the rows that are left to do, in groups of neighbours, and what the others come to."""
-    recipe, groups, found = job.workspace.recipe, list[ListedVideo](), PublishedRows()
-    for video in videos_in_memory(rows, job):
-        left, source = [], _source(video, job, pool)
+@dataclass
+class _Left:
+    """The rows that are left to do, in groups of neighbours, and those that can't be used."""
+
+    groups: Spill = field(default_factory=Spill)
+    counts: Counter[int] = field(default_factory=Counter)
+    """Both are by the stretch of the list in which a group begins."""
+    rows: int = 0
+    bad_rows: int = 0
+    first_bad: Row | None = None
+
+    def add(self, video: ListedVideo, rows: list[Row]) -> None:
+        self.rows += len(rows)
+        for start in range(0, len(rows), _NEIGHBOURS):
+            group = dataclasses.replace(video, rows=rows[start : start + _NEIGHBOURS])
+            self.groups.add(key := rows[start].position // GROUP_ROWS, group)
+            self.counts[key] += 1
+
+    def at(self, place: int) -> ListedVideo:
+        for key, count in sorted(self.counts.items()):
+            if place < count:
+                return sorted(self.groups.values(key), key=lambda group: group.rows[0].position)[place]  # type: ignore[no-any-return]
+            place -= count
+        raise IndexError(place)
+
+
+def _sorted_out(videos: Iterable[ListedVideo], job: Job, pool: Pool) -> tuple[_Left, PublishedRows]:
+    recipe, left, found = job.workspace.recipe, _Left(), PublishedRows()
+    for video in videos:
+        if video.rows[0].problem is not None:
+            left.bad_rows += len(video.rows)
+            left.first_bad = min([left.first_bad or video.rows[0], *video.rows], key=lambda row: row.position)
+            continue
+        rows, source = [], _source(video, job, pool)
         for row in sorted(video.rows, key=lambda row: row.start_us):
             published = clips_of(row, video.records_of(row, source.version), recipe)
-            if (decision := decide(row, published, source, recipe)).is_done(recipe):
+            if (decision := decide(row, published, source, recipe, video.versions_of(row))).is_done(recipe):
                 found.add(published, decision.kept)
             else:
-                left.append(row)
-        groups += [dataclasses.replace(video, rows=left[k : k + _NEIGHBOURS]) for k in range(0, len(left), _NEIGHBOURS)]
-    return sorted(groups, key=lambda group: group.rows[0].position), found
+                rows.append(row)
+        left.add(video, rows)
+    return left, found
 
 
 def _source(video: ListedVideo, job: Job, pool: Pool) -> SourceState:
     """A remote video is taken to be unchanged, since asking takes long."""
     records = (each for by_id in video.records.values() for group in by_id.values() for each in group)
-    version = next(filter(None, (each.entry.source_version for each in records)), None)
+    version = next(
+        filter(None, chain((each.entry.source_version for each in records), *video.made_from.values())), None
+    )
     return (
         find_source(video, job.workspace, pool)[1]
         if version and not storage.scheme(video.location)
@@ -141,12 +177,10 @@ def _source(video: ListedVideo, job: Job, pool: Pool) -> SourceState:
     )
 
 
-def _spread(groups: list[ListedVideo]) -> list[ListedVideo]:
+def _spread(left: _Left) -> list[ListedVideo]:
     """Take one group from each equal stretch: at random, as a fixed step can beat with a manifest's own pattern."""
-    count, generator = min(len(groups), _PROBES), random.Random(0)
-    chosen = [
-        groups[generator.randrange(k * len(groups) // count, (k + 1) * len(groups) // count)] for k in range(count)
-    ]
+    count, generator = min(groups := left.counts.total(), _PROBES), random.Random(0)
+    chosen = [left.at(generator.randrange(k * groups // count, (k + 1) * groups // count)) for k in range(count)]
     generator.shuffle(chosen)  # So that the first few are spread too, if time runs out.
     return chosen
 
@@ -216,35 +250,36 @@ def _probes(groups: list[ListedVideo], checked: CheckedJob) -> list[_Probe]:
 
 def estimate(checked: CheckedJob) -> Estimate:
     """Estimate what the split will be, and the time that it takes to do what is not yet published."""
-    settings = checked.job.settings
-    labels = checked.label_map or number_labels(checked.label_names, {})
-    rows = list(ready_rows(checked.rows, settings, settings.video_root_path or "", labels))
-    bad = [row for row in rows if row.problem is not None]
+    # It has no claim to make sure of.
+    job, listing, indexed = dataclasses.replace(checked.job, last_look=math.inf), checked.listing, checked.indexed
+    assert indexed
+    settings, earlier = job.settings, indexed.earlier
+    labels = fixed_labels(listing.label_names, settings) or number_labels(listing.label_names, {})
+    videos = match(LocalFlow(), job, checked.read, indexed, labels, takes_unchanged=False)["videos"]
     with closing(Pool(settings, alone=True)) as pool:
-        groups, published = _sorted_out([row for row in rows if row.problem is None], checked.job, pool)
-    left = sum(len(group.rows) for group in groups)
-    probes = _probes(_spread(groups), checked)
-    tried = sum(probe.rows for probe in probes)
-    scale = left / max(tried, 1)
-    failed: dict[Reason, float] = defaultdict(float, {Reason.BAD_ROW: len(bad)} if bad else {})
-    examples = {Reason.BAD_ROW: f"{bad[0].video_path}: {bad[0].problem}"} if bad else {}
+        left, published = _sorted_out(videos, job, pool)
+    probes = _probes(_spread(left), checked)
+    tried, bad = sum(probe.rows for probe in probes), left.first_bad
+    scale = left.rows / max(tried, 1)
+    failed: dict[Reason, float] = defaultdict(float, {Reason.BAD_ROW: left.bad_rows} if bad else {})
+    examples = {Reason.BAD_ROW: f"{bad.video_path}: {bad.problem}"} if bad else {}
     for failure in (failure for probe in probes for failure in probe.failures):
         failed[failure.reason] += scale * failure.share
         examples.setdefault(failure.reason, f"{failure.video_path}: {failure.detail}")
     size, error = sum(probe.size for probe in probes), 0.0
     if len(probes) > 1:
         deviation = statistics.stdev(probe.size - probe.rows * size / tried for probe in probes)
-        error = 2 * scale * deviation * math.sqrt(len(probes) * (1 - len(probes) / len(groups)))
+        error = 2 * scale * deviation * math.sqrt(len(probes) * (1 - len(probes) / left.counts.total()))
     records = published.kept + scale * sum(probe.records for probe in probes)
-    earlier = swap.published(checked.job.paths)
     total, lost = earlier.num_examples if earlier else 0, tuple(sorted(published.lost))
-    account = Account(total, lost=lost, dropped=published.dropped, lost_parts=published.lost_parts)
+    losses = Losses(total, lost=lost, num_lost=len(lost), dropped=published.dropped, lost_parts=published.lost_parts)
     dropped = published.dropped + published.dropped_rows
     return Estimate(
-        rows=len(rows),
+        rows=job.num_rows,
         tried_rows=tried,
         decoded_clips=sum(probe.decoded for probe in probes),
         records=records,
+        shards=shard_count(settings, job.num_rows, published.size + scale * size, earlier),
         size=published.size + scale * size,
         size_error=error,
         failed_rows=dict(failed),
@@ -252,7 +287,7 @@ def estimate(checked: CheckedJob) -> Estimate:
         decoding_seconds=scale * sum(probe.decoding_seconds for probe in probes),
         writing_seconds=scale * sum(probe.writing_seconds for probe in probes),
         workers=settings.worker_count,
-        reused_rows=len(rows) - len(bad) - left - published.dropped_rows,
+        reused_rows=job.num_rows - left.bad_rows - left.rows - published.dropped_rows,
         published=published,
-        refusal=reason_to_refuse(checked.job, account, records, dropped, sum(failed.values())),
+        refusal=reason_to_refuse(job, losses, records, dropped, sum(failed.values())),
     )

@@ -17,12 +17,13 @@ from clipshard.steps.plan.clip import Clip
 def clips_of_shard(split: Split, number: int) -> Iterator[Clip]:
     """Yield a shard's clips in order. Their frames, sound and features stay in the shard until they are asked for."""
     description, path = split.description, split.shard_path(number)
+    kept = split.paths.kept(description.shards[number].name, description.shards[number].checksum)
     with split.index() as index:
         entries = index.of_shard(number)
     first = sum(shard.num_examples for shard in description.shards[:number])
     for position, (entry, head) in enumerate(zip(entries, split.heads(entries), strict=True), first):
         row = _row(split, entry, head, position)
-        yield Clip.published(row, entry, path, split.format, description.fields)
+        yield Clip.published(row, entry, path, split.format, description.fields, kept_path=kept)
 
 
 def _row(split: Split, entry: Entry, contents: Contents, position: int) -> Row:

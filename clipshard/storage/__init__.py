@@ -6,7 +6,7 @@ For reading, a path may also lead into a tar or zip file, as `part_0.tar/a.mp4` 
 import os
 import posixpath
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache
 from typing import BinaryIO
@@ -132,6 +132,11 @@ def open_file(path: str) -> BinaryIO:
 def write(path: str, data: bytes, durable: bool = False) -> None:
     """Write a whole file in one step. A durable one survives a power cut."""
     _backend(scheme(path)).write(path, data, durable)
+
+
+def write_all(path: str, pieces: Iterable[bytes]) -> None:
+    """Like a durable `write`, for a file that may be too large to hold."""
+    _backend(scheme(path)).write_all(path, pieces)
 
 
 def move(source: str, target: str) -> None:

@@ -1,6 +1,7 @@
 """What a kind of storage must offer."""
 
 import errno
+from collections.abc import Iterable
 from typing import BinaryIO, NamedTuple, Protocol
 
 
@@ -38,6 +39,9 @@ class Backend(Protocol):
 
     def write(self, path: str, data: bytes, durable: bool) -> None:
         """Create or replace a file, and its folder, so that nobody sees half of it."""
+
+    def write_all(self, path: str, pieces: Iterable[bytes]) -> None:
+        """Do the same, durably, and hold only a few megabytes of the file at a time."""
 
     def move(self, source: str, target: str) -> None:
         """Create or replace `target` in one step, then remove `source`."""

@@ -1,16 +1,18 @@
 """The `Backend` for buckets: all that Cloud Storage and S3 have in common."""
 
 import errno
-from collections.abc import Callable, Iterator
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from typing import BinaryIO, Protocol, TypeVar
+from typing import IO, BinaryIO, Protocol, TypeVar
 
 from clipshard.errors import StorageError, UsageError
 from clipshard.storage import retry
 from clipshard.storage.backend import FileInfo, UnreadableError
 from clipshard.storage.inflate import GZIP, inflate
+from clipshard.storage.local import writing
 from clipshard.storage.ranged import open_ranged
 from clipshard.storage.retry import TransientError, retrying
 
@@ -20,6 +22,7 @@ RETRIES = 7
 TIMEOUT = 60.0
 CONNECTIONS = 64
 PAGE = 1000
+UPLOAD_PART = 8 * 2**20
 _DELETING_THREADS = 16
 _HARMLESS_NAME = "clipshard-probe"
 
@@ -62,6 +65,9 @@ class Service(Protocol):
         """Return no bytes past the end. If the version `pin` is gone, fail as for a missing object."""
 
     def put(self, bucket: str, key: str, data: bytes) -> None: ...
+
+    def upload(self, bucket: str, key: str, file: IO[bytes]) -> None:
+        """Put a file from where it stands to its end, in parts."""
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None: ...
 
@@ -123,8 +129,25 @@ class Buckets:
         return file
 
     def write(self, path: str, data: bytes, durable: bool) -> None:
+        self._put(path, lambda: self._service.put(*_split(path), data))
+
+    def write_all(self, path: str, pieces: Iterable[bytes]) -> None:
+        with tempfile.SpooledTemporaryFile(UPLOAD_PART) as file:
+
+            def send() -> None:
+                file.seek(0)
+                if size > UPLOAD_PART:
+                    self._service.upload(*_split(path), file)
+                else:
+                    self._service.put(*_split(path), file.read())
+
+            with writing(tempfile.gettempdir()):
+                size = sum(map(file.write, pieces))
+            self._put(path, send)
+
+    def _put(self, path: str, request: Callable[[], None]) -> None:
         try:
-            self._call("write", path, lambda: self._service.put(*_split(path), data))
+            self._call("write", path, request)
         except FileNotFoundError:
             raise StorageError(f"Could not write {path}: the bucket or the upload is gone.") from None
 

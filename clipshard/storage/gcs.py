@@ -4,7 +4,7 @@ import http.client
 import os
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import IO, Any
 
 import google.auth
 import requests
@@ -17,7 +17,7 @@ from google.cloud.storage import Client
 
 from clipshard.errors import StorageError, UsageError
 from clipshard.storage.backend import FileInfo
-from clipshard.storage.buckets import CONNECTIONS, TIMEOUT, BadRequest, ObjectInfo, Refusal
+from clipshard.storage.buckets import CONNECTIONS, TIMEOUT, UPLOAD_PART, BadRequest, ObjectInfo, Refusal
 from clipshard.storage.retry import TransientError, is_transient_status
 
 _SCOPES = ["https://www.googleapis.com/auth/cloud-platform"]
@@ -122,6 +122,11 @@ class Gcs:
 
     def put(self, bucket: str, key: str, data: bytes) -> None:
         self._blob(bucket, key).upload_from_string(data, "application/octet-stream", checksum="crc32c", **_ONCE)
+
+    def upload(self, bucket: str, key: str, file: IO[bytes]) -> None:
+        blob = self._blob(bucket, key)
+        blob.chunk_size = UPLOAD_PART
+        blob.upload_from_file(file, content_type="application/octet-stream", checksum="crc32c", **_ONCE)
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
         source, target, token = self._blob(bucket, key), self._blob(to_bucket, to_key), None

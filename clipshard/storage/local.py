@@ -7,7 +7,7 @@ import re
 import shutil
 import stat
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
@@ -66,13 +66,16 @@ class Local:
             return open(path, "rb")
 
     def write(self, path: str, data: bytes, durable: bool) -> None:
+        self.write_all(path, [data], durable)
+
+    def write_all(self, path: str, pieces: Iterable[bytes], durable: bool = True) -> None:
         folder, name = os.path.split(path)
         partial = os.path.join(folder, f".{name}.{uuid.uuid4().hex[:8]}.partial")
         with writing(path):
             os.makedirs(folder or ".", exist_ok=True)
             try:
                 with open(partial, "wb") as file:
-                    file.write(data)
+                    file.writelines(pieces)
                 if durable:
                     sync(partial)
                 os.replace(partial, path)

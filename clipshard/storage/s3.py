@@ -3,7 +3,7 @@
 import base64
 import hashlib
 from collections.abc import Mapping
-from typing import Any
+from typing import IO, Any
 
 import boto3
 import urllib3
@@ -14,7 +14,7 @@ from botocore.config import Config
 
 from clipshard.errors import UsageError
 from clipshard.storage.backend import FileInfo
-from clipshard.storage.buckets import CONNECTIONS, TIMEOUT, Archived, BadRequest, ObjectInfo, Refusal
+from clipshard.storage.buckets import CONNECTIONS, TIMEOUT, UPLOAD_PART, Archived, BadRequest, ObjectInfo, Refusal
 from clipshard.storage.retry import TransientError, is_transient_status
 
 PART_BYTES = 512 * 2**20
@@ -138,6 +138,9 @@ class S3:
 
     def put(self, bucket: str, key: str, data: bytes) -> None:
         self._client.put_object(Bucket=bucket, Key=key, Body=data)
+
+    def upload(self, bucket: str, key: str, file: IO[bytes]) -> None:
+        self._client.upload_fileobj(file, bucket, key, Config=TransferConfig(multipart_chunksize=UPLOAD_PART))
 
     def copy(self, bucket: str, key: str, to_bucket: str, to_key: str) -> None:
         parts = TransferConfig(multipart_threshold=PART_BYTES, multipart_chunksize=PART_BYTES)

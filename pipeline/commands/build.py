@@ -69,6 +69,8 @@ def _add_setting(section: argparse._ArgumentGroup, spec: Spec) -> None:
         if spec.is_switch:
             section.add_argument(f"--{name}", nargs="?", const=True, metavar="BOOL", help=help_text, **common)  # type: ignore[arg-type]
             section.add_argument(f"--no{name}", action="store_false", help=argparse.SUPPRESS, **common)  # type: ignore[arg-type]
+        elif spec.name == "csv_path":  # A shell expands a pattern that is not quoted.
+            section.add_argument(f"--{name}", nargs="+", metavar="VALUE", help=help_text, **common)  # type: ignore[arg-type]
         else:
             section.add_argument(f"--{name}", metavar="VALUE", help=help_text, **common)  # type: ignore[arg-type]
 
@@ -97,7 +99,7 @@ def _estimate_and_tell(settings: Settings, beam_flags: list[str]) -> int:
 
     from clipshard.pipeline.runners import Runner
     from clipshard.steps.estimate import estimate
-    from clipshard.steps.plan.job import check_job
+    from clipshard.steps.plan.checking import check_job
 
     runner = Runner.of(settings.beam, beam_flags)
     runner.configure_storage()
@@ -120,7 +122,7 @@ def _estimate_lines(found: "Estimate", job: "Job", start_up: float) -> Iterator[
         f"Estimate for {job.paths.split}, from {found.tried_rows:,} of {counted(found.rows, 'row')} "
         f"({counted(found.decoded_clips, 'clip')} decoded). Nothing was written."
     )
-    yield f"  records   about {round(found.records):,}, in {counted(job.settings.num_shards, 'shard')}"
+    yield f"  records   about {round(found.records):,}, in {counted(found.shards, 'shard')}"
     if found.published.dropped:
         yield f"  reused    {counted(found.published.kept, 'published record')}"
         yield f"  dropped   {counted(found.published.dropped, 'published record')}, by a rule"

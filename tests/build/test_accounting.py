@@ -2,28 +2,23 @@
 
 import pytest
 
-from clipshard import storage
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.failures import Failure
-from clipshard.dataset.index import join_parts, to_part
-from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import Reason
 from clipshard.records.facts import ClipFacts
+from clipshard.records.rows import Row
+from clipshard.steps.plan.clip import Clip
 from clipshard.steps.publish.accounting import account
 
 LINK = "https://videos.invalid/get"
 
 
-def index_of(versions):
-    entries = [Entry(name, 0, 0, 0, 0, (), LINK, v, 0, 0, None, 0, 0, 0, 0, ClipFacts(0, 1)) for name, v in versions]
-    return join_parts([to_part(entries)])
-
-
 @pytest.mark.parametrize("order", [1, -1])
-@pytest.mark.parametrize(("version_of_a", "lost"), [("one", (LINK,)), ("two", ())])
-def test_a_record_is_lost_unless_another_of_the_same_file_stays(tmp_path, order, version_of_a, lost):
-    paths = SplitPaths(str(tmp_path), "train")
-    storage.write(paths.index, index_of([("a", version_of_a), ("b", "two")][::order]))
+@pytest.mark.parametrize(("version_of_a", "lost"), [("one", {LINK}), ("two", set())])
+def test_a_record_is_lost_unless_another_of_the_same_file_stays(order, version_of_a, lost):
+    facts, versions = ClipFacts(0, 1), [("a", version_of_a), ("b", "two")][::order]
+    old = [Entry(name, 0, 0, 0, 0, (), LINK, version, 0, 0, None, 0, 0, 0, 0, facts) for name, version in versions]
+    stays = Clip(Row(id="b", video_path=LINK), 0, 0, facts, None, "two", None)
     gone = Failure(row=0, id="a", video_path=LINK, reason=Reason.MISSING, detail="", row_id="a")
-    found = account(paths, None, index_of([("b", "two")]), [gone], [])
+    found = account(old, [stays], [gone], [])
     assert (found.removed, found.lost) == (1, lost)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from clipshard.dataset.failures import from_csv
+from clipshard.dataset.split import Split
+from clipshard.dataset.streaming import read_failures
 from clipshard.features.base import Feature, Value
 from clipshard.features.choose import KINDS
 from clipshard.records.field_type import FieldType, TensorSpec
@@ -40,6 +41,6 @@ def test_a_value_that_is_not_as_declared_fails_its_clip(project, monkeypatch, ki
     monkeypatch.setitem(KINDS, "new", kind)
     monkeypatch.setitem(field_types(), "two_words", TwoWords())
     assert project.build(features="new", max_failure_rate=1)["num_examples"] == 2
-    (failure,) = from_csv((project.out / "_meta/train.failures.csv").read_bytes())
+    (failure,) = read_failures(Split.open(project.out, "train"))
     assert (failure["id"], failure["reason"]) == ("r1", "feature_failed")
     assert words in failure["detail"]

@@ -6,8 +6,7 @@ import json
 import pytest
 
 from clipshard.errors import UsageError
-from clipshard.settings.config import resolve
-from clipshard.steps.plan.listing import ready_rows
+from clipshard.steps.plan.listing import row_finisher
 
 S = 1_000_000
 
@@ -248,7 +247,7 @@ def test_settings_that_do_not_fit_together_are_refused(read, settings, message):
     ],
 )
 def test_a_rows_location_follows_its_replaced_path(read, root, path, location, shown):
-    (row,) = ready_rows(read("video_path\na.mp4\n").rows, resolve(), root, {})
+    row = row_finisher(root, {})(read("video_path\na.mp4\n").rows[0], {})
     changed = dataclasses.replace(dataclasses.replace(row, video_path=path), caption="new")
     assert (changed.location, changed.video_path, changed.captions) == (location, shown, ("new",))
     assert dataclasses.replace(row, video_path="b.mp4", location="/mine.mp4").location == "/mine.mp4"

@@ -6,7 +6,7 @@ import pytest
 from clipshard.pipeline import build
 from clipshard.settings.config import resolve
 from clipshard.steps.estimate import estimate
-from clipshard.steps.plan.job import check_job
+from clipshard.steps.plan.checking import check_job
 from support.datasets import shards, write_manifest
 from support.videos import make_video
 

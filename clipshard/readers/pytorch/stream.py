@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import cycle, islice
 from typing import Any, Unpack
 
 import numpy as np
@@ -110,12 +110,12 @@ class ClipStream(Reader, IterableDataset[Any]):
         rank, start = self._own_rank(loading), self._begin_pass(loading, worker)
         share = rank.share(len(self._items))
         own = worker.share_of_batches(len(share), loading.batch_size)
-        order = self._order(len(self._items), np.random.default_rng([self._seed, start.epoch]))
-        numbers = order.take(np.arange(own.start, own.stop) + share.start, mode="wrap")
+        numbers = self._numbers(share.start + own.start, share.start + own.stop, start.epoch)
         key = [self._seed, start.epoch, rank.number + 1, worker.number]
         random = np.random.default_rng([*key, start.repeat] if start.repeat else key)
-        if start.repeat:
+        if start.repeat or len(self._items.catalogue.starts) > 2:
             # One rank may have made more passes than another, so each keeps its share, and only orders that anew.
+            # That also mixes the parts of the index that the share lies in.
             numbers = numbers[self._order(len(numbers), random)]
         items = self._read(numbers, self._turns(len(numbers), random), start)
         return map(self._without_text, items) if loading.needs_tensors else items
@@ -157,6 +157,21 @@ class ClipStream(Reader, IterableDataset[Any]):
         if loading.training_epoch is not None and rest and loading.batches(least) != loading.batches(least + 1):
             return replace(rank, even=True)  # A rank with one batch more would wait for the others' gradients forever.
         return rank
+
+    def _numbers(self, start: int, stop: int, epoch: int) -> NDArray[np.int64]:
+        """Return a stretch of the epoch's order, which goes through the index part by part, and then starts again."""
+        starts, random = self._items.catalogue.starts, np.random.default_rng([self._seed, epoch])
+        parts = random.permutation(len(starts) - 1).tolist() if self._shuffle else range(len(starts) - 1)
+        found, place = [np.zeros(0, np.int64)], 0
+        for part in cycle(parts):
+            if place >= stop:
+                break
+            count = starts[part + 1] - starts[part]
+            if place + count > start:
+                order = self._order(count, np.random.default_rng([self._seed, epoch, *[0, 0, part] * bool(part)]))
+                found.append(starts[part] + order[max(start - place, 0) : stop - place])
+            place += count
+        return np.concatenate(found)
 
     def _order(self, total: int, random: np.random.Generator) -> NDArray[np.int64]:
         if not self._shuffle:

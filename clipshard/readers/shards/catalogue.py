@@ -1,8 +1,8 @@
-"""A split's index, held as a few Arrow buffers so that forked workers share it."""
+"""A split's index as a reader holds it: compressed, and only the parts that it has needed."""
 
-from collections.abc import Iterator, Sequence
+from bisect import bisect_right
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import fields
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,17 +10,20 @@ import pyarrow as pa
 import xxhash
 from numpy.typing import NDArray
 
-from clipshard.dataset.description import file_checksum
-from clipshard.dataset.entries import Entry
+from clipshard.dataset.entries import SCHEMA, Entry
+from clipshard.dataset.index import RANGED, ranges_of, starts_of, widest
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError
-from clipshard.records import tfrecord
 from clipshard.records.facts import ClipFacts
 
 _FACTS = [fact.name for fact in fields(ClipFacts)]
 _NEEDED = ("id", "shard", "offset", "length", "checksum", "label", *_FACTS)
 _UNUSED: dict[str, Any] = dict.fromkeys(each.name for each in fields(Entry))
 _MOST_REQUEST_BYTES = 64 * 2**20
+
+
+_BLOCK_ROWS = 128
+_OPEN_BLOCKS = 64
 
 
 def _numbers(array: Any, kind: type[np.generic] = np.int64) -> NDArray[Any]:
@@ -32,58 +35,75 @@ class Catalogue:
     """Finds and fetches records by number. It keeps no file open."""
 
     def __init__(self, split: Split, with_paths: bool = False) -> None:
-        self._split, needed = split, [*_NEEDED, *["source"] * with_paths]
-        self._table = split.table(needed).combine_chunks()
-        if file_checksum(split.paths.index) != split.description.index_checksum:
-            raise DatasetError(f"{split.paths.index} fails its checksum. Was the split rebuilt meanwhile?")
+        self._split, self._names = split, [*_NEEDED, *["source"] * with_paths]
+        self._schema = pa.schema(map(SCHEMA.field, self._names))
+        self.starts = starts_of(split.description.index)
+        """Where each part of the index begins. A reader that keeps to some parts never reads the others."""
+        if self.starts[-1] != split.description.num_examples:
+            raise DatasetError(f"{split.paths.description} is damaged: its index does not have all records.")
+        self._parts: dict[int, list[tuple[bytes, int]]] = {}
+        self._open: dict[tuple[int, int], Any] = {}
+        self.ranges = split.description.ranges or widest(map(ranges_of, split.tables(RANGED)))
 
-    @cached_property
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_open": {}, "_parts": dict(self._parts)}
+
+    @property
     def fingerprint(self) -> str:
         """Tells whether two catalogues list the same records in the same order, wherever their files are."""
-        return xxhash.xxh3_64_hexdigest(self.column("checksum").tobytes())
+        return xxhash.xxh3_64_hexdigest("".join(shard.checksum for shard in self._split.description.shards).encode())
 
     def __len__(self) -> int:
-        return len(self._table)
+        return self.starts[-1]
 
     def entry(self, number: int) -> Entry:
         """Return a record's entry, with None in the fields that reading does without."""
-        (row,) = self._table.slice(number, 1).to_pylist()
+        part = bisect_right(self.starts, number) - 1
+        block, place = divmod(number - self.starts[part], _BLOCK_ROWS)
+        (row,) = self._block(part, block).slice(place, 1).to_pylist()
         row = {name: tuple(value) if isinstance(value, list) else value for name, value in row.items()}
         row["facts"] = ClipFacts(**{name: row.pop(name) for name in _FACTS})
         return Entry(**_UNUSED | row)
 
-    def column(self, name: str) -> NDArray[Any]:
-        kind = np.float64 if pa.types.is_floating(self._table[name].type) else np.int64
-        return np.concatenate([_numbers(chunk, kind) for chunk in self._table[name].chunks])
+    def _block(self, part: int, block: int) -> Any:
+        if (found := self._open.get((part, block))) is None:
+            if part not in self._parts:
+                self._parts[part] = self._compressed(part)
+            if len(self._open) >= _OPEN_BLOCKS:
+                self._open.clear()
+            found = pa.ipc.read_record_batch(pa.decompress(*self._parts[part][block], "zstd"), self._schema)
+            self._open[part, block] = found
+        return found
+
+    def _compressed(self, part: int) -> list[tuple[bytes, int]]:
+        table = self._split.index().between(self.starts[part], self.starts[part + 1], self._names)
+        blocks = (batch.serialize() for batch in table.combine_chunks().to_batches(_BLOCK_ROWS))
+        return [(pa.compress(block, "zstd", asbytes=True), block.size) for block in blocks]
+
+    def first(self, is_wanted: Callable[[Entry], bool]) -> Entry:
+        return next(filter(is_wanted, map(self.entry, range(len(self)))))
 
     def common(self, name: str) -> Any:
         """Return the value that all records have in a column of numbers, or None if they differ."""
-        values = self.column(name)
-        return values[0].item() if (values == values[0]).all() else None
+        least, most = self.ranges[name]
+        return least if least == most else None
 
-    def labels(self) -> tuple[NDArray[np.int32], NDArray[np.int64]]:
-        """Return how many labels each record has, and all of them end to end."""
-        chunks = self._table["label"].chunks
-        counts = [np.diff(_numbers(chunk.offsets, np.int32)) for chunk in chunks]
-        return np.concatenate(counts), np.concatenate([_numbers(chunk.values) for chunk in chunks])
+    def labels(self) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int64]]]:
+        """Yield, for some records at a time, how many labels each has, and all of them end to end."""
+        for chunk in (chunk for table in self._split.tables(["label"]) for chunk in table["label"].chunks):
+            ends = _numbers(chunk.offsets, np.int32)
+            yield np.diff(ends), _numbers(chunk.values)[ends[0] : ends[-1]]
 
     def records(self, numbers: Sequence[int]) -> Iterator[tuple[Entry, memoryview]]:
         """Yield checked records, with one request for those that lie side by side."""
         run: list[Entry] = []
         for entry in map(self.entry, numbers):
             if run and not _extends(run, entry):
-                yield from self._fetch(run)
+                yield from zip(run, self._split.records(run), strict=True)
                 run = []
             run.append(entry)
         if run:
-            yield from self._fetch(run)
-
-    def _fetch(self, run: list[Entry]) -> Iterator[tuple[Entry, memoryview]]:
-        start = run[0].offset
-        data = memoryview(self._split.read(run[0].shard, start, run[-1].offset + run[-1].length - start))
-        for entry in run:
-            framed = data[entry.offset - start : entry.offset - start + entry.length]
-            yield entry, tfrecord.unframe(framed, self._split.where(entry), entry.checksum)
+            yield from zip(run, self._split.records(run), strict=True)
 
 
 def _extends(run: list[Entry], entry: Entry) -> bool:

@@ -1,5 +1,6 @@
 """Every key that an item can have: its type and shape, and how it is read."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -74,10 +75,10 @@ class ItemKeys:
 
     def _shape(self, facts: ClipFacts) -> ViewShape:
         options, common = self.options, self.catalogue.common
-        counts = -(-self.catalogue.column("frames") // options.stride)
+        fewest, most = (math.ceil(frames / options.stride) for frames in self.catalogue.ranges["frames"])
         has_one_rate = not self.steps.are_frames or common("frame_rate") is not None
         return ViewShape(
-            steps=options.num_frames or (int(counts[0]) if (counts == counts[0]).all() else None),
+            steps=options.num_frames or (most if most == fewest else None),
             size=options.crop or (common("height"), common("width")),
             window=self.steps.window(options, facts) if has_one_rate else None,
             num_frames=options.num_frames,

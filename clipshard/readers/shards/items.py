@@ -29,7 +29,7 @@ _MOST_PADDING = 4
 class Items:
     def __init__(self, output_path: str | os.PathLike[str], split: str, arguments: ItemArguments) -> None:
         self.options = options = ItemOptions.of(arguments)
-        self.split = Split.open(output_path, split)
+        self.split = Split.open(output_path, split, options.version)
         self.catalogue = Catalogue(self.split, with_paths="video_path" in (options.keys or ()))
         self.targets = Targets.of(self.split, self.catalogue, options.one_hot)
         self._name = f"The split {split!r} in {self.split.paths.output}"
@@ -50,7 +50,7 @@ class Items:
         return {name: value for name, value in vars(self).items() if name != "outputs"}  # It holds lambdas.
 
     def _choose_steps(self) -> Steps:
-        if self.catalogue.column("frames").all():
+        if self.catalogue.ranges["frames"][0]:
             return Steps(are_frames=True)
         options, fields = self.options, self.split.description.fields
         timed = [each for each in fields if each.runs_by == "time"]
@@ -60,7 +60,7 @@ class Items:
         counted = min(timed, key=lambda field: field.rate or 0, default=None)
         if counted and counted.rate and counted not in asked:
             seconds = (options.window_steps or 0) / counted.rate
-            longest = (self.catalogue.column("end_us") - self.catalogue.column("start_us")).max() / MICROSECONDS
+            longest = self.catalogue.ranges["length_us"][1] / MICROSECONDS
             if seconds > _MOST_PADDING * longest:
                 raise UsageError(
                     f"{self._name} has no frames, so num_frames counts the rows of {counted.name}, {counted.rate:g} a "
@@ -77,9 +77,8 @@ class Items:
         if options.crop is None or options.scale is not None:
             return
         height, width = options.crop
-        small = (self.catalogue.column("height") < height) | (self.catalogue.column("width") < width)
-        if small.any():
-            entry = self.catalogue.entry(int(small.argmax()))
+        if self.catalogue.ranges["height"][0] < height or self.catalogue.ranges["width"][0] < width:
+            entry = self.catalogue.first(lambda each: each.facts.height < height or each.facts.width < width)
             raise UsageError(
                 f"A crop of {height}x{width} does not fit the {entry.facts.height}x{entry.facts.width} frames of "
                 f"{self.split.where(entry)}. Crop less, set scale, or build with a larger short_side."
@@ -110,6 +109,11 @@ class Reader:
     """What the shard readers' classes tell about their split. All of it comes from the index."""
 
     _items: Items
+
+    @property
+    def version(self) -> int:
+        """The version of the split that was opened."""
+        return self._items.split.description.version
 
     @property
     def num_classes(self) -> int:

@@ -27,6 +27,7 @@ class ItemArguments(TypedDict, total=False):
     normalize: Normalize
     one_hot: bool
     augment: bool
+    version: int | None
 
 
 def _pair(value: Any, parse: Parser[T], expected: str) -> tuple[T, T]:
@@ -70,6 +71,7 @@ class ItemOptions:
     normalize: Normalization | None = setting(None, Normalization.of)
     one_hot: bool = setting(False, bool)
     augment: bool = setting(False, bool)
+    version: int | None = setting(None, whole(1))
 
     @classmethod
     def of(cls, arguments: ItemArguments) -> "ItemOptions":

@@ -33,19 +33,20 @@ class Targets:
             if not clash(own.labels, other.labels):
                 names |= other.labels
             num_classes = max(num_classes, other.num_classes)
-        counts, numbers = catalogue.labels()
-        if len(wrong := np.flatnonzero((numbers < 0) | (numbers >= num_classes))):
-            entry = catalogue.entry(int(np.searchsorted(np.cumsum(counts), wrong[0], "right")))
-            raise DatasetError(
-                f"{split.where(entry)} has the label {numbers[wrong[0]]}, and there are {num_classes:,} classes."
-            )
+        if (
+            "label" in catalogue.ranges
+            and not 0 <= catalogue.ranges["label"][0] <= catalogue.ranges["label"][1] < num_classes
+        ):
+            wrong = next(end for end in catalogue.ranges["label"] if not 0 <= end < num_classes)
+            entry = catalogue.first(lambda each: wrong in each.label)
+            raise DatasetError(f"{split.where(entry)} has the label {wrong}, and there are {num_classes:,} classes.")
         if one_hot and not 0 < num_classes <= _MOST_HOT_CLASSES:
             raise UsageError(
                 f"one_hot needs from 1 to {_MOST_HOT_CLASSES:,} classes, and {split.paths.output} has "
                 f"{num_classes:,}. Build it with a label column, and a label_map if the labels are large numbers."
             )
         # The setting counts too, or a small split might get another shape than the one that it validates.
-        several = may_have_several(own.settings) or bool(counts.max() > 1)
+        several = may_have_several(own.settings) or catalogue.ranges["labels"][1] > 1
         return cls(dict(sorted(names.items(), key=lambda pair: pair[1])), num_classes, several, bool(one_hot))
 
     @property
@@ -55,7 +56,10 @@ class Targets:
     def counts(self, catalogue: Catalogue) -> NDArray[np.int64]:
         if self.num_classes > _MOST_HOT_CLASSES:
             raise UsageError(f"{self.num_classes:,} classes are too many to count. Build with a label_map.")
-        return np.bincount(catalogue.labels()[1], minlength=self.num_classes)
+        counts = np.zeros(self.num_classes, np.int64)
+        for _, numbers in catalogue.labels():
+            np.add.at(counts, numbers, 1)
+        return counts
 
     def encode(self, numbers: Sequence[int]) -> NDArray[Any]:
         if self.one_hot:
@@ -67,7 +71,7 @@ class Targets:
 
 def balanced_weights(catalogue: Catalogue) -> NDArray[np.float64]:
     """Give each class an equal share, split evenly among its records. Records with no label are one more class."""
-    counts, numbers = catalogue.labels()
+    counts, numbers = map(np.concatenate, zip(*catalogue.labels(), strict=True))
     _, classes, sizes = np.unique(numbers, return_inverse=True, return_counts=True)
     owners = np.repeat(np.arange(len(counts)), counts)
     weights = np.where(counts, np.bincount(owners, 1 / sizes[classes], len(counts)), 1 / max((counts == 0).sum(), 1))

@@ -14,7 +14,7 @@ from clipshard import storage
 from clipshard.dataset.description import Description
 from clipshard.dataset.paths import META
 from clipshard.dataset.split import Split, all_splits
-from clipshard.dataset.streaming import failure_lines, tally
+from clipshard.dataset.streaming import read_failures, tally
 from clipshard.errors import DatasetError, Reason, UsageError
 
 
@@ -94,7 +94,7 @@ def failure_groups(split: Split, most: int) -> list[FailureGroup]:
     counts = split.description.failures
     examples: dict[str, list[dict[str, str]]] = {reason: [] for reason in counts}
     lacking = sum(min(count, most) for count in counts.values())
-    for line in failure_lines(split):
+    for line in read_failures(split):
         if (kept := examples.get(line.get("reason", ""))) is not None and len(kept) < most:
             kept.append({column: line.get(column, "") for column in ("row", "id", "video_path", "detail")})
             lacking -= 1

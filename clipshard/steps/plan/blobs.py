@@ -1,11 +1,13 @@
 """References to a record's parts. They travel through the graph, and the bytes stay in storage."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from clipshard import storage
 from clipshard.errors import DatasetError, StorageError
+from clipshard.flow import pickled_by_values
 from clipshard.records import tfrecord
 
 
@@ -13,6 +15,7 @@ class DamagedRecord(DatasetError):
     """A published record was taken for intact, since its shard's version was unchanged, and is not."""
 
 
+@pickled_by_values
 @dataclass(frozen=True, slots=True)
 class StagedBlob:
     """Bytes in a file of the work folder."""
@@ -32,6 +35,7 @@ class StagedBlob:
         return data
 
 
+@pickled_by_values
 @dataclass(frozen=True, slots=True)
 class PublishedRecord:
     path: str
@@ -40,17 +44,28 @@ class PublishedRecord:
     """With its framing."""
     checksum: int
     head_hash: int
+    kept_path: str = ""
+    """For a reader: where the shard lies once a rebuild has replaced it."""
 
     def load(self) -> bytes:
+        try:
+            return self.read(partial(storage.read, self.path))
+        except DamagedRecord:
+            if not (self.kept_path and storage.exists(self.kept_path)):
+                raise
+        return self.read(partial(storage.read, self.kept_path))
+
+    def read(self, read: Callable[[int, int], bytes]) -> bytes:
         where = f"{self.path}, the record at byte {self.offset},"
         try:
-            return tfrecord.unframe(storage.read(self.path, self.offset, self.length), where, self.checksum)
+            return tfrecord.unframe(read(self.offset, self.length), where, self.checksum)
         except FileNotFoundError:
             raise DamagedRecord(f"{self.path} is missing.") from None
         except DatasetError as error:
             raise DamagedRecord(str(error)) from None
 
 
+@pickled_by_values
 @dataclass(frozen=True, slots=True)
 class PublishedBlob:
     """Bytes inside a published record."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from clipshard.dataset.entries import Entry, PartEntry
 from clipshard.dataset.failures import Failure
 from clipshard.errors import UsageError, VideoError
+from clipshard.flow import pickled_by_values
 from clipshard.records import tfrecord
 from clipshard.records.annotations.clip import notes_of, within
 from clipshard.records.facts import ClipFacts
@@ -17,6 +18,7 @@ from clipshard.settings import MEDIA_REVISION
 from clipshard.steps.plan.blobs import Blob, PublishedBlob, PublishedRecord, load_all
 
 
+@pickled_by_values
 @dataclass(frozen=True, slots=True)
 class Part:
     """One feature of one clip."""
@@ -32,6 +34,7 @@ class Part:
     notes: tuple[str, ...] = ()
 
 
+@pickled_by_values
 @dataclass(frozen=True, slots=True)
 class Clip:
     """A row, or a segment of one, whose frames and sound are ready."""
@@ -112,7 +115,7 @@ class Clip:
     def failure(self, error: VideoError) -> Failure:
         return failure_of(self.row, self.segment, self.segments, error, None if self.vanished else self.source_version)
 
-    def entry(self, shard: int = -1, place: PublishedRecord | None = None) -> Entry:
+    def entry(self, shard: int = -1, place: PublishedRecord | None = None, stamp: int = 0) -> Entry:
         """Return the clip's row of the index. A dropped clip has no shard and no place in one."""
         row, place = self.row, place or PublishedRecord("", 0, 0, 0, 0)
         return Entry(
@@ -135,6 +138,7 @@ class Clip:
             revision=self.revision,
             parts=tuple(PartEntry(p.name, p.fingerprint, p.data.length if p.data else 0, p.notes) for p in self.parts),
             dropped_by=self.dropped_by,
+            stamp=stamp,
             scores=self.scores,
         )
 
@@ -147,9 +151,10 @@ class Clip:
         format: RecordFormat,
         fields: list[Field],
         from_source: tuple[str, ...] = (),
+        kept_path: str = "",
     ) -> "Clip":
         """Return the clip that an entry describes. `shard` is its file's path, or None if the clip was dropped."""
-        record = PublishedRecord(shard or "", entry.offset, entry.length, entry.checksum, entry.head_hash)
+        record = PublishedRecord(shard or "", entry.offset, entry.length, entry.checksum, entry.head_hash, kept_path)
         end = entry.length - tfrecord.HEADER - tfrecord.FOOTER
 
         def blob_before_end(length: int) -> PublishedBlob | None:

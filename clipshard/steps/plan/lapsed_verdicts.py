@@ -1,10 +1,11 @@
 """Finds the duplicates that a build must not drop, because the clip that each went for will not be in the dataset.
 
-The launcher does this, since it alone sees the whole manifest. So the build that takes a clip out, or finds its video
+The launcher does this, and reads the whole manifest for it. So the build that takes a clip out, or finds its video
 changed, is the one that brings its copy back.
 """
 
 import dataclasses
+from collections import deque
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import compress
@@ -41,7 +42,8 @@ def with_lapsed_verdicts(recipe: Recipe, rows: Iterable[Row]) -> Recipe:
         if keys and member.split == paths.split and member.key in verdicts.clips
     ]
     own = {key: found for key, found in verdicts.clips.items() if found.split.paths.split == paths.split}
-    by_id = {row.id: row for row in rows}
+    wanted = {found.entry.row_id for found in own.values()}
+    by_id = {row.id: row for row in rows if row.id in wanted}
     listed = {key: by_id[found.entry.row_id] for key, found in own.items() if found.entry.row_id in by_id}
     needed = {key for _, keys in drops for key in keys}
     there = (verdicts.clips.keys() - own.keys()) | {member.key for member in members if member.split in unknown}
@@ -68,7 +70,7 @@ def _open_splits(paths: SplitPaths) -> tuple[list[Split], set[str]]:
     found, splits = all_splits(paths.output), []
     for split in (each for each in found.values() if isinstance(each, Split)):
         with suppress(DatasetError):
-            split.index().close()
+            deque(split.tables(), maxlen=0)
             dropped_duplicates(split)
             splits.append(split)
     return splits, found.keys() - {split.paths.split for split in splits}

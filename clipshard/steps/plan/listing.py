@@ -1,11 +1,9 @@
-"""Makes a manifest's rows ready to build: located, numbered and in order."""
+"""Makes a manifest's rows ready to build: located, and with their labels numbered."""
 
 import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import TypeVar
-
-import xxhash
+from typing import Any, TypeVar
 
 from clipshard.dataset.labels import require_labels
 from clipshard.links.locations import under
@@ -14,11 +12,6 @@ from clipshard.records.rows import AnnotatedSpan, Box, Row
 from clipshard.settings import Settings
 
 _Labelled = TypeVar("_Labelled", AnnotatedSpan, Box)
-
-
-def label_names(rows: Sequence[Row]) -> set[str]:
-    """Return the classes of the usable rows, of their segments and of their boxes, which are all numbered together."""
-    return {name for row in rows if row.problem is None for name in row.all_labels}
 
 
 def fixed_labels(names: set[str], settings: Settings) -> dict[str, int] | None:
@@ -30,28 +23,25 @@ def fixed_labels(names: set[str], settings: Settings) -> dict[str, int] | None:
     return label_map
 
 
-def shuffle_key(seed: int, name: str) -> bytes:
-    """Return a place in a random order that no version of Python or NumPy can change."""
-    return xxhash.xxh3_128_digest(f"{seed}:{name}".encode(errors="surrogatepass"))
-
-
-def ready_rows(rows: Sequence[Row], settings: Settings, root: str, labels: Mapping[str, int]) -> Iterator[Row]:
-    if settings.shuffle_csv:
-        rows = sorted(rows, key=lambda row: shuffle_key(settings.seed, f"row {row.id}"))
+def row_finisher(root: str, labels: Mapping[str, int]) -> Callable[[Row, Mapping[str, Any]], Row]:
+    """Return the function that takes what `placed_rows` yields."""
     # Neighbouring rows mostly share their video, and all share few labels.
     located = lru_cache(maxsize=64)(under(root))
     numbered = lru_cache(maxsize=2**16)(lambda names: tuple(labels[name] for name in names))
-    for position, row in enumerate(rows[: settings.limit]):
+
+    def finished(row: Row, changes: Mapping[str, Any]) -> Row:
         usable = row.problem is None
-        yield dataclasses.replace(
+        return dataclasses.replace(
             row,
+            **changes,
             location=located(row.location),
             root=root,
-            position=position,
             label_numbers=numbered(row.labels) if usable else (),
             segments=_numbered(row.segments, labels) if row.segments and usable else (),
             boxes=_numbered(row.boxes, labels) if row.boxes and usable else (),
         )
+
+    return finished
 
 
 def _numbered(annotations: tuple[_Labelled, ...], labels: Mapping[str, int]) -> tuple[_Labelled, ...]:

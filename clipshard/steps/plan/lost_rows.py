@@ -1,35 +1,38 @@
 """Refuses a list that has lost the rows of too many published records: it is another list, or was cut short."""
 
 import posixpath
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from fractions import Fraction
+from typing import Any, NamedTuple
 
 from clipshard import storage
 from clipshard.dataset.description import Description
-from clipshard.dataset.entries import row_id_of
-from clipshard.dataset.index import read_loose, rows_of_table
-from clipshard.dataset.paths import SplitPaths
-from clipshard.errors import BuildError, DatasetError, VideoError
+from clipshard.dataset.entries import getter, row_id_of
+from clipshard.errors import BuildError, VideoError
+from clipshard.flow import Flow, Items, Sent, by_kind, dealt, group_of, to_total, total, totals
 from clipshard.links.address import is_link
 from clipshard.links.locations import is_relative, under
+from clipshard.manifest.files import shown
 from clipshard.manifest.locate import find
 from clipshard.manifest.pieces import TimeIndex
+from clipshard.manifest.read import Rows
 from clipshard.records.rows import Row
 from clipshard.settings import Settings
+from clipshard.steps.plan.indexing import Gone, Indexed, Sound, Unchecked
+from clipshard.steps.plan.job import Job
 from clipshard.storage.threads import parallel_map
 from clipshard.text import counted, some
 
 _USUAL_RATE = Fraction(1, 2)
-_COLUMNS = ["source", "source_version", "row_start_us", "row_end_us", "id", "segments"]
+_columns = getter("source", "source_version", "row_start_us", "row_end_us", "id", "segments", "shard")
 _NO_END = 2**62
 _SAMPLE_BYTES = 2**16
 
 
-@dataclass(frozen=True, slots=True)
-class _OldRow:
+class _OldRow(NamedTuple):
     source: str
     version: str
     start_us: int
@@ -37,60 +40,124 @@ class _OldRow:
     id: str
 
 
-def check_rows_remain(rows: Sequence[Row], settings: Settings, paths: SplitPaths, earlier: Description) -> None:
-    """Raise BuildError before anything is decoded. `settings` have their root decided."""
-    rate = settings.max_removed_rate
-    if earlier.is_trial or rate == 1 or (rate is None and settings.overwrite):
+@dataclass
+class _Loss:
+    records: int = 0
+    paths: list[str] = field(default_factory=list)
+    """The first few of their videos."""
+    videos: int = 0
+
+    def add(self, other: "_Loss") -> None:
+        self.records, self.videos = self.records + other.records, self.videos + other.videos
+        self.paths = sorted([*self.paths, *other.paths])[:3]
+
+
+class _Missed(list[tuple[_OldRow, int]]):
+    """Published rows that are not listed, each with the number of its records."""
+
+
+class _Sought(list[tuple[str, _OldRow]]):
+    """The same, each with a clue to where its video may have moved."""
+
+
+class _Arrived(list[tuple[str, str]]):
+    """Such clues of the rows of new videos, each with its location."""
+
+
+class _Moved(list[_OldRow]):
+    pass
+
+
+def check_rows_remain(flow: Flow, job: Job, rows: Items, indexed: Indexed) -> Items:
+    """Raise BuildError before anything is decoded. What is returned has nothing, and is there to be waited for."""
+    found = flow.step("FindLostRows", _find_lost, [rows, indexed.lines], job, indexed.earlier)
+    moved = flow.step("FindMovedVideos", _find_moved, [found["clues"]], job, indexed.earlier)
+    counts = flow.step("CountLostRows", _count, [found["missed"], moved["moved"]], job)
+    losses = totals(flow, "AddLostRows", [counts], job.lists.groups)
+    return flow.step("CheckLostRows", _check, losses, job, indexed.earlier)["none"]
+
+
+def _find_lost(group: int, given: Iterable[Any], job: Job, earlier: Description | None) -> Sent:
+    settings, rate, groups = job.settings, job.settings.max_removed_rate, job.lists.groups
+    if not earlier or earlier.is_trial or rate == 1 or (rate is None and settings.overwrite):
         return
-    try:
-        records = _records_by_row(paths)
-    except DatasetError:
-        return  # The accounting knows what to do without an index.
-    most = (_USUAL_RATE if rate is None else rate) * records.total()
-    lost = _lost(records, rows, settings, earlier.settings["video_root_path"] or "", most)
-    if (count := sum(records[old] for old in lost)) <= most:
-        return
-    way_out = "pass --overwrite" if rate is None else f"raise max_removed_rate, which is {float(rate):g}"
-    raise BuildError(
-        f"Nothing was published. This build would remove {count:,} of the "
-        f"{counted(records.total(), 'published record')} of the split {paths.split!r}, since {settings.csv_path} "
-        f"lacks the rows of {some(sorted({old.source for old in lost}), 3)}. If this is another list, pass another "
-        f"--split. If it was cut short, fetch it again. To remove those records, {way_out}."
+    batches = by_kind(given)
+    rows, lines = (
+        [each.row for each in batches[Rows]],
+        map(_columns, [*batches[Sound], *batches[Unchecked], *batches[Gone]]),
+    )
+    records = Counter(_OldRow(*line[:4], row_id_of(*line[4:6])) for line in lines if line[6] >= 0)  # type: ignore[call-arg]
+    lost, known = _lost(records, rows, settings), {old.source for old in records}
+    sought = ((clue, old) for old in lost for clue in _clues(old.source, old))
+    yield from dealt("clues", ((group_of(each[0], groups), each) for each in sought), _Sought)
+    new = (row for row in rows if row.problem is None and row.video_path not in known)
+    arrived = ((clue, row.location) for row in new for clue in _clues(row.video_path, row))
+    yield from dealt("clues", ((group_of(each[0], groups), each) for each in arrived), _Arrived)
+    root, old_root = settings.video_root_path or "", earlier.settings["video_root_path"] or ""
+    if root.partition("?")[0] != old_root.partition("?")[0]:  # Another folder may have other videos of the same names.
+        gone, usable = set(lost), {row.video_path: row.location for row in rows if row.problem is None}
+        stayed = [
+            (old, usable[old.source])
+            for old in records
+            if old not in gone and old.source in usable and is_relative(old.source)
+        ]
+        lost += [old for old, is_same in _compared(stayed, earlier, settings) if is_same is False]
+    if lost:
+        yield "missed", group, _Missed((old, records[old]) for old in lost)
+
+
+def _lost(records: Collection[_OldRow], rows: Sequence[Row], settings: Settings) -> list[_OldRow]:
+    """Return the published rows that are not listed."""
+    listed = Counter((row.video_path, row.start_us, row.end_us) for row in rows if row.problem is None)
+    doubtful = {
+        key[0]
+        for key, count in Counter((old.source, old.start_us, old.end_us) for old in records).items()
+        if count > listed[key]
+    }
+    videos: dict[str, tuple[list[_OldRow], list[Row]]] = {path: ([], []) for path in doubtful}
+    for old in (old for old in records if old.source in doubtful):
+        videos[old.source][0].append(old)
+    for row in (row for row in rows if row.video_path in doubtful):
+        videos[row.video_path][1].append(row)
+    return [old for pair in videos.values() for old in _unlisted(*pair, settings)]
+
+
+def _compared(
+    pairs: Iterable[tuple[_OldRow, str]], earlier: Description, settings: Settings
+) -> Iterator[tuple[_OldRow, bool | None]]:
+    old_root = earlier.settings["video_root_path"] or ""
+    return parallel_map(
+        lambda pair: (pair[0], _is_same_file(*pair, old_root, settings)), pairs, settings.video_root_path or ""
     )
 
 
-def _records_by_row(paths: SplitPaths) -> Counter[_OldRow]:
-    lines = rows_of_table(read_loose(paths.index, _COLUMNS))
-    return Counter(_OldRow(*line[:4], row_id_of(*line[4:])) for line in lines)  # type: ignore[call-arg]
+def _find_moved(_: int, given: Iterable[Any], job: Job, earlier: Description) -> Sent:
+    batches = by_kind(given)
+    locations = dict(sorted(batches[_Arrived])) if batches[_Sought] else {}
+    pairs = {(old, locations[clue]) for clue, old in batches[_Sought] if clue in locations}
+    moved = (old for old, is_same in _compared(pairs, earlier, job.settings) if is_same)
+    return dealt("moved", ((group_of(old.source, job.lists.groups), old) for old in moved), _Moved)
 
 
-def _lost(
-    records: Counter[_OldRow], rows: Sequence[Row], settings: Settings, old_root: str, most: Fraction
-) -> list[_OldRow]:
-    """Return the published rows that are not listed. Files are looked at only if that could change the verdict."""
-    old_by_path, new_by_path = defaultdict(list), defaultdict(list)
-    for old in records:
-        old_by_path[old.source].append(old)
-    for row in rows:
-        new_by_path[row.video_path].append(row)
-    lost = [old for path, olds in old_by_path.items() for old in _unlisted(olds, new_by_path.get(path, []), settings)]
-    root = settings.video_root_path or ""
+def _count(group: int, given: Iterable[Any], job: Job) -> Sent:
+    batches = by_kind(given)
+    moved = set(batches[_Moved])
+    lost = {old: count for old, count in batches[_Missed] if old not in moved}
+    paths = sorted({old.source for old in lost})
+    yield to_total(group, _Loss(sum(lost.values()), paths[:3], len(paths)), job.lists.groups)
 
-    def judged(pairs: Iterable[tuple[_OldRow, Row]]) -> Iterator[tuple[_OldRow, bool | None]]:
-        return parallel_map(lambda pair: (pair[0], _is_same_file(*pair, old_root, settings)), pairs, root)
 
-    if sum(records[old] for old in lost) > most:  # The videos may have moved.
-        arrivals = (row for row in rows if row.problem is None and row.video_path not in old_by_path)
-        by_clue = {clue: row for row in arrivals for clue in _clues(row.video_path, row)}
-        pairs = ((old, next((by_clue[c] for c in _clues(old.source, old) if c in by_clue), None)) for old in lost)
-        moved = {old for old, is_same in judged((old, row) for old, row in pairs if row) if is_same}
-        lost = [old for old in lost if old not in moved]
-    if root.partition("?")[0] != old_root.partition("?")[0]:  # Another folder may have other videos of the same names.
-        gone = set(lost)
-        usable = {path: row for path, listed in new_by_path.items() for row in listed if row.problem is None}
-        stayed = (old for old in records if old not in gone and old.source in usable and is_relative(old.source))
-        lost += [old for old, is_same in judged((old, usable[old.source]) for old in stayed) if is_same is False]
-    return lost
+def _check(_: int, losses: Iterable[_Loss], job: Job, earlier: Description) -> Sent:
+    loss, rate = total(losses), job.settings.max_removed_rate
+    if loss.records <= (_USUAL_RATE if rate is None else rate) * earlier.num_examples:
+        return iter(())
+    way_out = "pass --overwrite" if rate is None else f"raise max_removed_rate, which is {float(rate):g}"
+    raise BuildError(
+        f"Nothing was published. This build would remove {loss.records:,} of the "
+        f"{counted(earlier.num_examples, 'published record')} of the split {job.paths.split!r}, since "
+        f"{shown(job.settings.csv_path)} lacks the rows of {some(loss.paths, 3, loss.videos)}. If this is another "
+        f"list, pass another --split. If it was cut short, fetch it again. To remove those records, {way_out}."
+    )
 
 
 def _unlisted(olds: list[_OldRow], rows: list[Row], settings: Settings) -> list[_OldRow]:
@@ -116,14 +183,14 @@ def _unlisted(olds: list[_OldRow], rows: list[Row], settings: Settings) -> list[
     return lost[sum(row.problem is not None for row in rows) :]
 
 
-def _clues(path: str, row: Row | _OldRow) -> tuple[object, ...]:
-    return row.id, (posixpath.basename(path.rstrip("/")), row.start_us, row.end_us)
+def _clues(path: str, row: Row | _OldRow) -> tuple[str, str]:
+    return row.id, f"{posixpath.basename(path.rstrip('/'))}\0{row.start_us}\0{row.end_us}"
 
 
-def _is_same_file(old: _OldRow, row: Row, old_root: str, settings: Settings) -> bool | None:
+def _is_same_file(old: _OldRow, listed: str, old_root: str, settings: Settings) -> bool | None:
     """Tell whether a row's video is the one that a record was made of, or a copy of it. None if nothing shows."""
     try:
-        location, version = find(under(settings.video_root_path or "")(row.location), settings)
+        location, version = find(under(settings.video_root_path or "")(listed), settings)
     except VideoError:
         return None
     if version == old.version:

@@ -29,7 +29,9 @@ def plan_video(video: ListedVideo, workspace: Workspace, pool: Pool) -> Iterator
     for listed in video.rows:
         published = video.records_of(listed, source.version)
         row, clips, error = annotated(listed, published, subtitles, source.version, recipe)
-        decision = decide(row, clips, SourceState(source.version, error) if error else source, recipe)
+        decision = decide(
+            row, clips, SourceState(source.version, error) if error else source, recipe, video.versions_of(row)
+        )
         yield from decision.kept
         yield from decision.failures
         if decision.to_decode:
@@ -48,8 +50,8 @@ def plan_video(video: ListedVideo, workspace: Workspace, pool: Pool) -> Iterator
 def find_source(video: ListedVideo, workspace: Workspace, pool: Pool) -> tuple[str, SourceState]:
     """Return where a video is, and its state. It is not looked for if no row and no record could need it."""
     recipe = workspace.recipe
-    wanted = (row.problem is None and (workspace.is_rebuild or not recipe.rules.of_row(row)) for row in video.rows)
-    if not (video.records or any(wanted)):
+    wanted = (row.problem is None and not recipe.rules.of_row(row) for row in video.rows)
+    if not (video.records or video.made_from or any(wanted)):
         return video.location, SourceState(None)
     try:
         location, version = find(video.location, recipe.settings)

@@ -12,7 +12,7 @@ A record belongs to a row if their times are the same, whatever has become of th
 A kept record keeps those of its parts that are current, and the features that it then lacks are computed.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from clipshard.dataset.failures import Failure
@@ -52,18 +52,23 @@ class Decision:
         return not (self.to_decode or self.failures) and all(c.dropped_by or not recipe.lacking(c) for c in self.kept)
 
 
-def decide(row: Row, published: Sequence[Clip], source: SourceState, recipe: Recipe) -> Decision:
-    """`published` are the row's records that were made with this build's settings, and its dropped clips."""
+def decide(
+    row: Row, published: Sequence[Clip], source: SourceState, recipe: Recipe, made_from: Iterable[str] = ()
+) -> Decision:
+    """`published` are the row's records that were made with this build's settings, and its dropped clips.
+
+    `made_from` has the versions of the file from which all its records were made, with whatever settings.
+    """
     version = source.version
     if row.problem is not None:
         return Decision(failures=list(RowRequest(row).failures(VideoError(Reason.BAD_ROW, row.problem), version)))
     # Whether a record of a changed video could be made again shows only in decoding that.
-    if (rule := recipe.rules.of_row(row)) and all(clip.source_version == version for clip in published if clip.media):
+    if (rule := recipe.rules.of_row(row)) and {*made_from, *(c.source_version for c in published if c.media)} <= {
+        version
+    }:
         facts = ClipFacts(row.start_us, row.end_us or row.start_us)
         bare = replace(row, segments=(), boxes=(), subtitles=())
-        return Decision(
-            [Clip(bare, 0, 0, facts, recipe.format, version or "", None, dropped_by=rule, is_dropped_row=True)]
-        )
+        return Decision([Clip(bare, 0, 0, facts, recipe.format, "", None, dropped_by=rule, is_dropped_row=True)])
     if source.fault:
         return _without_video(row, published, source.fault, recipe)
     if not _are_current(row, published, source, recipe):

@@ -17,7 +17,6 @@ class Workspace:
     """Where clips and features are staged."""
     shots_folder: str
     run_id: str
-    is_rebuild: bool = False
 
     @classmethod
     def under(cls, work_path: str, settings: Settings, drops_short_clips: bool = False) -> "Workspace":

@@ -1,1 +1,1 @@
-"""Writes a build's shards, accounts for the published records, and swaps the new files in."""
+"""Accounts for the published records, writes a build's shards, and swaps the new files in."""

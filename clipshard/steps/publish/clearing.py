@@ -7,6 +7,7 @@ from clipshard import storage
 from clipshard.dataset.claim import read_claim
 from clipshard.dataset.saved_frame import delete_if_saved_frame
 from clipshard.errors import StorageError, log
+from clipshard.manifest.files import given_paths
 from clipshard.steps.plan.job import Job
 
 AT_ONCE = 4
@@ -44,7 +45,7 @@ def clear_folders(job: Job, folders: list[str]) -> None:
 def clear_manifest(job: Job) -> None:
     """Remove the job's manifest if that is a saved DataFrame. No launcher may be left to do so."""
     try:
-        delete_if_saved_frame(job.settings.csv_path or "", job.paths.output)
+        delete_if_saved_frame(given_paths(job.settings.csv_path)[0], job.paths.output)
     except (StorageError, OSError) as error:
         log.warning("%s holds the DataFrame's links, and is not cleared. Delete it. %s", job.settings.csv_path, error)
 

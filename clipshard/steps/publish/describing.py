@@ -1,70 +1,79 @@
 """Writes a build's description from what its shards report."""
 
+import dataclasses
 from collections import Counter
-from collections.abc import Sequence
 from typing import Any
 
-from clipshard.dataset.description import Description, LastRun
+import xxhash
+
+from clipshard.dataset.description import Description, File, LastRun, now
 from clipshard.dataset.differences import changed_settings
-from clipshard.dataset.failures import Failure
+from clipshard.dataset.index import widest
 from clipshard.dataset.labels import num_classes
+from clipshard.dataset.versions import kept_numbers
+from clipshard.flow import total
 from clipshard.links.address import is_link
 from clipshard.links.conceal import conceal_address, conceal_all
-from clipshard.records.annotations.fields import declared_fields
-from clipshard.records.fields import Field
 from clipshard.settings import SPECS, Settings, plain
-from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.job import Job
-from clipshard.steps.publish.sharding import NAMED_VIDEOS, NewShard, Tally
-
-
-def fields_of(job: Job, shards: Sequence[NewShard]) -> list[Field]:
-    derived = {field for shard in shards for field in shard.tally.fields}
-    return [*declared_fields(job.settings), *sorted(derived, key=lambda field: (field.part, field.name))]
+from clipshard.steps.plan.tally import Tally
+from clipshard.steps.publish.sharding import NewPart
+from clipshard.steps.publish.verdict import Plan
 
 
 def describe(
     job: Job,
     earlier: Description | None,
-    shards: Sequence[NewShard],
-    *,
-    failures: Sequence[Failure],
-    dropped: Sequence[Clip],
+    plan: Plan,
     labels: dict[str, int],
-    index_checksum: str,
-    removed: int,
+    shards: list[File],
+    parts: list[NewPart],
+    dropped_index: list[File],
+    lists: list[File],
 ) -> Description:
-    kept, rest = Tally.sum(shard.tally for shard in shards), Tally.of(dropped)
-    count, fields, settings = sum(s.shard.num_examples for s in shards), fields_of(job, shards), _recorded(job.settings)
+    tally = total([Tally(), plan.tally, *(part.tally for part in parts)])
+    counts, settings = tally.counts, _recorded(dataclasses.replace(job.settings, num_shards=len(shards)))
     by_name = sorted(job.workspace.recipe.features, key=lambda feature: feature.name)
-    return Description(
+    ids = sorted(item for part in parts for item in part.ids_checksums.items())
+    new = Description(
         split=job.paths.split,
-        num_examples=count,
-        num_failed=len(failures),
-        num_dropped=len(dropped),
+        num_examples=counts["records"],
+        num_failed=tally.failures.total(),
+        num_dropped=tally.dropped.total(),
         num_classes=num_classes(labels),
-        num_clamped=kept.clips["clamped"],
-        num_silent=kept.clips["silent"],
+        num_clamped=counts["clamped"],
+        num_silent=counts["silent"],
         labels=labels,
-        failures=_sorted(Counter(failure.reason.value for failure in failures)),
-        dropped=_sorted(Counter(str(clip.dropped_by) for clip in dropped)),
-        notes=_sorted(kept.notes + Counter(note for note, _ in kept.video_notes)),
-        fields=fields,
+        failures=_sorted(tally.failures),
+        dropped=_sorted(tally.dropped),
+        notes=_sorted(tally.notes),
+        fields=plan.fields,
         settings=settings,
         media_fingerprint=job.workspace.recipe.media_fingerprint,
-        index_checksum=index_checksum,
         last_run=LastRun(
             id=job.run_id,
-            decoded=kept.clips["decoded"] + rest.clips["decoded"],
-            reused=count - kept.clips["decoded"],
-            vanished=kept.clips["vanished"],
-            vanished_paths=sorted(kept.vanished_paths)[:NAMED_VIDEOS],
-            removed=removed,
-            computed={f.name: (kept.computed + rest.computed)[f.name] for f in by_name},
+            decoded=counts["decoded"] + counts["decoded and dropped"],
+            reused=counts["records"] - counts["decoded"],
+            vanished=counts["vanished"],
+            vanished_paths=tally.videos.get("vanished", []),
+            removed=counts["removed"],
+            computed={feature.name: tally.computed[feature.name] for feature in by_name},
             changed_settings=list(changed_settings(earlier.settings, settings)) if earlier else [],
         ),
-        shards=[shard.shard for shard in shards],
+        shards=shards,
+        index=[part.file for part in parts],
+        dropped_index=dropped_index,
+        lists=lists,
+        version=max([earlier.version if earlier else 0, *kept_numbers(job.paths)]) + 1,
+        published_at=now(),
+        ids_checksum=xxhash.xxh3_64_hexdigest(ascii(ids).encode()),
+        ranges=widest(part.ranges for part in parts),
     )
+    if earlier and new.has_records_of(earlier):  # Then it is no new version, and expels none.
+        return dataclasses.replace(
+            new, version=earlier.version, published_at=earlier.published_at, restored_from=earlier.restored_from
+        )
+    return new
 
 
 def _recorded(settings: Settings) -> dict[str, Any]:
