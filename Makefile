@@ -25,9 +25,12 @@ lint: .venv/.dev
 bench: bench-install
 	.venv-bench/bin/python benchmarks/speed.py $(or $(FOOTAGE),$(error Name some footage: make bench FOOTAGE=my/videos)) $(ARGS)
 
-bench-scale: bench-install
+bench-scale: export CLIPSHARD_EMULATORS = $(CURDIR)/.venv-tools
+bench-scale: bench-install .venv/.cluster .venv-tools/.ready flink
 	$(if $(FOOTAGE),.venv-bench/bin/python benchmarks/memory.py $(FOOTAGE))
 	.venv-bench/bin/python benchmarks/planning.py
+	$(BIN)/python benchmarks/growth.py
+	$(BIN)/python benchmarks/clusters.py
 
 # A plain install, as a user has it, beside the rivals.
 bench-install: | .venv/bin/uv

@@ -7,6 +7,7 @@ from typing import Any
 
 import apache_beam as beam
 from apache_beam.io.filesystem import CompressionTypes
+from apache_beam.options.pipeline_options import DirectOptions
 
 from clipshard.dataset.claim import own_claim
 from clipshard.flow import LocalFlow
@@ -50,6 +51,7 @@ def build_here(checked: CheckedJob, pipeline: Any, run: Callable[[Any], object])
         job = dataclasses.replace(job, rows_unchanged=sum(each.counts["unchanged rows"] for each in matched["totals"]))
         planned = plan_clips(once(pipeline, "ListVideos", iter, matched["videos"]), job.workspace)
         spill(_outcomes(planned, job), "ByVideo", partial(by_video, job=job), made)
+        pipeline.options.view_as(DirectOptions).direct_runner_bundle_repeat = 0  # It would spill each clip again.
         run(pipeline)
     publish(flow, job, write_split(flow, job, checked.listing, indexed, matched, made, _sink(job)))
 

@@ -20,7 +20,7 @@ from apache_beam.runners.portability.stager import Stager
 from apache_beam.testing.util import assert_that, equal_to
 
 from clipshard import UsageError, storage
-from clipshard.pipeline import build, graph
+from clipshard.pipeline import build
 from clipshard.pipeline.beam_flags import without_unknown_flags
 from clipshard.pipeline.graph import add_build
 from clipshard.pipeline.runners import Runner
@@ -34,7 +34,8 @@ from clipshard.steps.plan.recipe import Recipe
 from clipshard.transforms import ReadManifest
 from clipshard.transforms.shard_sink import in_parts
 from clipshard.transforms.storage_fn import StorageFn
-from support.datasets import run, shard_bytes, shards, write_manifest
+from support.datasets import records, run, shard_bytes, shards, write_manifest
+from support.scale import as_on_a_cluster
 from support.videos import make_video
 
 FLINK = ["--runner=FlinkRunner", "--flink_master=localhost:1", "--job_endpoint=localhost:1"]
@@ -49,8 +50,9 @@ def manifest(tmp_path_factory):
     return write_manifest(folder / "train.csv", rows)
 
 
-def as_rebuild(job):
-    return replace(job, workspace=replace(job.workspace, is_rebuild=True))
+def as_rebuild(checked):
+    """Its graph has every step."""
+    return replace(checked, job=replace(checked.job, is_rebuild=True), indexed=None)
 
 
 def checked_job(manifest, output):
@@ -67,9 +69,11 @@ def test_a_local_path_is_refused_for_a_remote_runner(manifest, tmp_path, preset)
 
 
 def on_a_bucket(checked, **changes):
-    settings = dataclasses.replace(checked.job.settings, csv_path="gs://a/train.csv", output_path="gs://a/out")
+    settings = dataclasses.replace(
+        checked.job.settings, csv_path="gs://a/train.csv", output_path="gs://a/out", **changes
+    )
     workspace = dataclasses.replace(checked.job.workspace, recipe=Recipe.of(settings))
-    return dataclasses.replace(checked, job=dataclasses.replace(checked.job, workspace=workspace), **changes)
+    return dataclasses.replace(checked, job=dataclasses.replace(checked.job, workspace=workspace))
 
 
 def test_a_local_video_in_a_buckets_manifest_is_refused(manifest, tmp_path):
@@ -79,7 +83,7 @@ def test_a_local_video_in_a_buckets_manifest_is_refused(manifest, tmp_path):
 
 @pytest.mark.parametrize("remedy", ["--flink_submit_uber_jar", "--job_endpoint=localhost:1"])
 def test_a_flink_job_is_not_left_to_a_job_server_that_ends_with_the_command(manifest, tmp_path, remedy):
-    checked = on_a_bucket(checked_job(manifest, tmp_path), local_video=None)
+    checked = on_a_bucket(checked_job(manifest, tmp_path), video_root_path="gs://a")
     flags = ["--runner=FlinkRunner", "--flink_master=localhost:1", "--no_wait_until_finish"]
     with pytest.raises(UsageError, match=remedy.partition("=")[0]):
         Runner.of((), flags).check(checked)
@@ -154,7 +158,7 @@ def test_flags_that_nobody_knows_are_set_apart_with_their_values():
 
 @pytest.mark.parametrize(("flags", "is_warned"), [([], True), (["--parallelism=1"], False)])
 def test_a_flink_job_with_no_parallelism_is_told_that_it_gets_one_slot(manifest, tmp_path, caplog, flags, is_warned):
-    Runner.of((), [*FLINK, *flags]).check(on_a_bucket(checked_job(manifest, tmp_path), local_video=None))
+    Runner.of((), [*FLINK, *flags]).check(on_a_bucket(checked_job(manifest, tmp_path), video_root_path="gs://a"))
     assert ("one slot" in caplog.text) == is_warned
 
 
@@ -198,20 +202,20 @@ def test_a_switch_set_to_false_beats_a_config_file_and_beams_default():
 
 def test_metrics_tell_clips_frames_sizes_times_and_failures_by_reason(manifest, tmp_path):
     checked, pipeline = checked_job(manifest, tmp_path), Runner.of((), None).pipeline()
-    add_build(pipeline, checked.job)
-    with claimed(checked):
+    add_build(pipeline, checked)
+    with claimed(checked.job, checked.listing):
         metrics = pipeline.run().metrics().query(beam.metrics.MetricsFilter().with_namespace("clipshard"))
     spread = {each.key.metric.name: each.committed for each in metrics["distributions"]}
-    assert {name: spread[name].count for name in ("clip_bytes", "shard_bytes", "shard_ms")} == {
+    assert {name: spread[name].count for name in ("clip_bytes", "shard_bytes")} == {
         "clip_bytes": 5,
         "shard_bytes": 2,
-        "shard_ms": 2,
     }
     assert spread["shard_bytes"].max == max(shard.stat().st_size for shard in shards(tmp_path))
     assert spread["decode_ms"].sum > 0
     assert {counter.key.metric.name: counter.committed for counter in metrics["counters"]} == {
         "clips": 5,
         "clips_decoded": 5,
+        "clips_unchanged": 0,
         "frames": 5 * 2 * 10,
         "bytes": sum(shard.stat().st_size for shard in shards(tmp_path)),
         "failures_missing": 1,
@@ -220,31 +224,33 @@ def test_metrics_tell_clips_frames_sizes_times_and_failures_by_reason(manifest, 
 
 
 def test_bundles_that_run_three_times_change_nothing(manifest, tmp_path, monkeypatch):
-    monkeypatch.setattr(graph, "add_build", lambda *given, **named: add_build(*given, **named | {"is_local": False}))
+    build(manifest, tmp_path / "here", beam_options=["--direct_runner_bundle_repeat=2"])
+    as_on_a_cluster(monkeypatch)
     for settings in ({}, {"shuffle_csv": True}, {"num_shards": 1}):
         once = build(manifest, tmp_path / "once", **settings)
         thrice = build(manifest, tmp_path / "thrice", beam_options=["--direct_runner_bundle_repeat=2"], **settings)
         assert shard_bytes(tmp_path / "thrice") == shard_bytes(tmp_path / "once")
         assert (thrice["num_failed"], thrice["last_run"]["decoded"]) == (2, once["last_run"]["decoded"])
         assert not (tmp_path / "thrice/_work").exists()
+    assert records(tmp_path / "here") == records(tmp_path / "once")
 
 
 def test_a_job_that_starts_over_after_its_last_step_changes_nothing(manifest, tmp_path):
     def run_graph():
         pipeline = Runner.of((), None).pipeline()
-        add_build(pipeline, as_rebuild(checked.job))
+        add_build(pipeline, as_rebuild(checked))
         pipeline.run().wait_until_finish()
         return {path: path.stat().st_mtime_ns for path in tmp_path.rglob("*") if path.is_file()}
 
     checked = checked_job(manifest, tmp_path)
-    with claimed(checked):
+    with claimed(checked.job, None):
         assert run_graph() == run_graph()
     assert len(shards(tmp_path)) == 2
 
 
 def test_each_flatten_has_one_coder_as_flink_needs(manifest, tmp_path):
     pipeline = Runner.of((), None).pipeline()
-    add_build(pipeline, as_rebuild(checked_job(manifest, tmp_path).job))
+    add_build(pipeline, as_rebuild(checked_job(manifest, tmp_path)))
     pipeline.visit(group_by_key_input_visitor())
     parts = pipeline.to_runner_api().components
     flattens = [step for step in parts.transforms.values() if step.spec.urn == common_urns.primitives.FLATTEN.urn]

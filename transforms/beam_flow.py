@@ -120,7 +120,7 @@ class _Step(ThreadedFn):
         super().start_bundle()
         self._is_late: bool | None = None
 
-    def process(self, element: Any, *sides: list[_Pair]) -> Iterator[Any]:
+    def process(self, element: Any, *sides: Any) -> Iterator[Any]:
         if self._is_late is None:
             self._is_late = self._is_over()
         if self._is_late:

@@ -10,7 +10,7 @@ from functools import partial
 
 from clipshard import storage
 from clipshard.dataset.description import find_description
-from clipshard.dataset.entries import Entry
+from clipshard.dataset.entries import Entry, rows_of_table
 from clipshard.dataset.paths import SplitPaths
 from clipshard.dataset.split import Split, all_splits
 from clipshard.dataset.streaming import column_values
@@ -142,7 +142,7 @@ def _fingerprint(split: Split, json_columns: JsonColumns) -> str:
     decisive = _REVISION, _checksums(split), split.description.fields, split.description.labels, json_columns
     digest = hashlib.sha256(ascii(decisive).encode())
     for table in split.tables(["id", "source", "frames", "sample_rate"]):
-        digest.update(ascii(table.to_pydict()).encode())
+        digest.update("".join(map(ascii, rows_of_table(table))).encode())
     return digest.hexdigest()[:32]
 
 

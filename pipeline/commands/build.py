@@ -5,7 +5,7 @@ import textwrap
 import time
 import uuid
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from clipshard.pipeline.launch import choose_settings, launch
 from clipshard.pipeline.logs import set_up_logs
@@ -60,6 +60,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
             _add_setting(section, spec)
 
 
+class _Lists(argparse.Action):
+    """A second flag could mean another list or a further one."""
+
+    def __call__(self, parser: argparse.ArgumentParser, found: argparse.Namespace, lists: Any, _: Any = None) -> None:
+        if vars(found).setdefault(self.dest, lists) != lists:
+            parser.error("--csv_path is given twice. To make one split of several lists, name them after one flag.")
+
+
 def _add_setting(section: argparse._ArgumentGroup, spec: Spec) -> None:
     default = "" if spec.default in (None, (), False) else f" Default: {plain(spec.default)}."
     shown = (spec.help + default).replace("`", "").replace("%", "%%")
@@ -70,7 +78,7 @@ def _add_setting(section: argparse._ArgumentGroup, spec: Spec) -> None:
             section.add_argument(f"--{name}", nargs="?", const=True, metavar="BOOL", help=help_text, **common)  # type: ignore[arg-type]
             section.add_argument(f"--no{name}", action="store_false", help=argparse.SUPPRESS, **common)  # type: ignore[arg-type]
         elif spec.name == "csv_path":  # A shell expands a pattern that is not quoted.
-            section.add_argument(f"--{name}", nargs="+", metavar="VALUE", help=help_text, **common)  # type: ignore[arg-type]
+            section.add_argument(f"--{name}", nargs="+", action=_Lists, metavar="VALUE", help=help_text, **common)  # type: ignore[arg-type]
         else:
             section.add_argument(f"--{name}", metavar="VALUE", help=help_text, **common)  # type: ignore[arg-type]
 

@@ -4,6 +4,7 @@ import pytest
 
 from clipshard.pipeline import build
 from support.datasets import write_manifest
+from support.scale import as_on_a_cluster, in_small_pieces
 from support.videos import make_video
 
 
@@ -58,3 +59,10 @@ def command(capsys, monkeypatch):
         return status, captured.out + captured.err
 
     return run
+
+
+@pytest.fixture(params=["here", "as on a cluster"])
+def either_flow(request, monkeypatch):
+    in_small_pieces(monkeypatch)
+    if request.param != "here":
+        as_on_a_cluster(monkeypatch)

@@ -18,7 +18,7 @@ LINK = "https://videos.invalid/get"
 def test_a_record_is_lost_unless_another_of_the_same_file_stays(order, version_of_a, lost):
     facts, versions = ClipFacts(0, 1), [("a", version_of_a), ("b", "two")][::order]
     old = [Entry(name, 0, 0, 0, 0, (), LINK, version, 0, 0, None, 0, 0, 0, 0, facts) for name, version in versions]
-    stays = Clip(Row(id="b", video_path=LINK), 0, 0, facts, None, "two", None)
+    stays = Clip(Row(1, "b", LINK, LINK), 0, 0, facts, None, "two", None)
     gone = Failure(row=0, id="a", video_path=LINK, reason=Reason.MISSING, detail="", row_id="a")
     found = account(old, [stays], [gone], [])
     assert (found.removed, found.lost) == (1, lost)

@@ -6,18 +6,8 @@ import shutil
 import pytest
 
 from clipshard import BuildError, UsageError
-from clipshard.pipeline import graph
-from clipshard.steps.plan import published
-from support.datasets import context, description, examples, failures, frame_numbers, shard_bytes, shards
+from support.datasets import context, description, examples, failures, frame_numbers, records, shard_bytes, shards
 from support.videos import make_video
-
-
-@pytest.fixture(params=["in memory", "in a shuffle"])
-def either_join(request, monkeypatch):
-    """A local graph finds a video's published records in memory, and a cluster's graph in a shuffle."""
-    add_build, is_local = graph.add_build, request.param == "in memory"
-    monkeypatch.setattr(graph, "add_build", lambda *given, **named: add_build(*given, **named | {"is_local": is_local}))
-    monkeypatch.setattr(published, "_BATCH", 3)  # So that a video's records lie in several batches.
 
 
 def decoded(found):
@@ -31,6 +21,8 @@ def identities(project):
 def assert_as_if_fresh(project, **settings):
     shutil.rmtree(project.folder / "fresh", ignore_errors=True)
     project.build(out=project.folder / "fresh", **{"num_shards": len(shards(project.out))} | settings)
+    assert records(project.out) == records(project.folder / "fresh")
+    assert decoded(project.build(reshard=True, **{"num_shards": len(shards(project.out))} | settings)) == 0
     assert shard_bytes(project.out) == shard_bytes(project.folder / "fresh")
 
 
@@ -45,7 +37,7 @@ def test_three_new_rows_and_one_changed_video_decode_four_clips(project):
     assert_as_if_fresh(project, decode_audio=True)
 
 
-@pytest.mark.usefixtures("either_join")
+@pytest.mark.usefixtures("either_flow")
 def test_a_rerun_decodes_nothing_rewrites_nothing_and_retries_what_failed(project):
     (project.folder / "v4.mp4").rename(project.folder / "late")
     project.build(project.rows(9))
@@ -64,7 +56,7 @@ def test_a_touched_video_is_decoded_again_and_its_equal_shard_stays(project):
 
 
 @pytest.mark.parametrize("layout", ["sequence", "packed"])
-@pytest.mark.usefixtures("either_join")
+@pytest.mark.usefixtures("either_flow")
 def test_new_labels_captions_order_and_shard_count_decode_nothing(project, layout):
     project.build(project.rows(9), layout=layout)
     rows = [
@@ -75,7 +67,7 @@ def test_new_labels_captions_order_and_shard_count_decode_nothing(project, layou
     assert_as_if_fresh(project, layout=layout)
 
 
-@pytest.mark.usefixtures("either_join")
+@pytest.mark.usefixtures("either_flow")
 def test_scattered_rows_each_find_their_own_record(project):
     rows = [{"id": f"r{n}", "video_path": f"v{n * 5 % 4}.mp4", "start": n / 10} for n in range(14)]
     project.build([row for row in rows if row["video_path"] != "v1.mp4"], num_shards=12)  # Two shards are empty.
@@ -84,7 +76,7 @@ def test_scattered_rows_each_find_their_own_record(project):
     assert_as_if_fresh(project)
 
 
-@pytest.mark.usefixtures("either_join")
+@pytest.mark.usefixtures("either_flow")
 def test_segments_are_reused_too(project):
     project.build(project.rows(2), segment_seconds=0.5)
     assert decoded(project.build(project.rows(3), segment_seconds=0.5)) == 4
@@ -98,7 +90,7 @@ def test_a_setting_that_affects_pixels_or_sound_never_reuses_media(project):
     assert context(examples(project.out)["r0"], "WAVEFORM/feature/num_samples") == [16000]
 
 
-@pytest.mark.usefixtures("either_join")
+@pytest.mark.usefixtures("either_flow")
 def test_vanished_videos_keep_their_records_until_their_rows_go(project, caplog):
     project.build(project.rows(3), segment_seconds=1)
     before = shard_bytes(project.out)
@@ -110,7 +102,7 @@ def test_vanished_videos_keep_their_records_until_their_rows_go(project, caplog)
     assert sorted(examples(project.out)) == ["r0#0", "r0#1", "r1#0", "r1#1"]
 
 
-@pytest.mark.usefixtures("either_join")
+@pytest.mark.usefixtures("either_flow")
 def test_new_settings_do_not_drop_a_vanished_videos_record_unasked(project):
     project.build(project.rows(3))
     before = shard_bytes(project.out)
@@ -121,7 +113,7 @@ def test_new_settings_do_not_drop_a_vanished_videos_record_unasked(project):
     assert project.build(fps=1, overwrite=True)["num_examples"] == 2
 
 
-@pytest.mark.usefixtures("either_join")
+@pytest.mark.usefixtures("either_flow")
 def test_a_rerun_mends_damaged_and_missing_files(project):
     project.build(project.rows(9))
     before = shard_bytes(project.out)
@@ -134,7 +126,7 @@ def test_a_rerun_mends_damaged_and_missing_files(project):
     assert (decoded(project.build()), shard_bytes(project.out)) == (9, before)
 
 
-@pytest.mark.usefixtures("either_join")
+@pytest.mark.usefixtures("either_flow")
 def test_a_copied_dataset_is_still_reused(project):
     project.build(project.rows(4))
     copy = shutil.copytree(project.out, project.folder / "copy", copy_function=shutil.copy)

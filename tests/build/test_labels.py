@@ -6,7 +6,7 @@ import pytest
 
 from clipshard import BuildError, UsageError
 from clipshard.dataset.labels import number_labels
-from clipshard.steps.plan import job
+from clipshard.steps.plan import claiming
 from support.datasets import COMMAND, context, description, examples, write_manifest
 
 
@@ -66,7 +66,7 @@ def test_two_splits_built_at_once_agree(project):
 
 def test_a_clash_that_slips_past_the_start_stops_publishing(project, monkeypatch):
     project.build(labelled("a"))
-    monkeypatch.setattr(job, "other_descriptions", lambda paths: [])
+    monkeypatch.setattr(claiming, "other_descriptions", lambda paths: [])
     with pytest.raises(BuildError, match="clash with the split 'train'"):
         project.build(labelled("b"), manifest="val.csv")
     assert not list(project.out.glob("val-*"))

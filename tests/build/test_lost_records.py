@@ -98,7 +98,7 @@ def test_an_upgrade_keeps_records_of_gone_videos_and_removes_those_of_damaged_on
     # The release before wrote this split, and took v1.mp4, as it is now, for whole.
     cut_short(project.folder / "v1.mp4")
     index, described = project.out / "_meta/train.index.parquet", project.out / "_meta/train.json"
-    table = pq.read_table(index).drop_columns("revision")
+    table = pq.read_table(index).drop_columns(["revision", "stamp"])
     versions = [[storage.stat(str(project.folder / f"v{n}.mp4")).version for n in range(4)]]
     pq.write_table(table.drop_columns("source_version").append_column("source_version", versions), index)
     fingerprint = resolve(project.settings).media_fingerprint(revision=1)

@@ -13,6 +13,8 @@ from clipshard.dataset.claim import Claim, write_claim
 from clipshard.manifest.locate import find
 from clipshard.settings.config import resolve
 from clipshard.steps.plan import job as jobs
+from clipshard.steps.plan.checking import check_job
+from clipshard.steps.plan.claiming import claimed
 from clipshard.transforms import BuildExamples, ExtractClips, ReadManifest, WriteShards
 from support.datasets import description, examples_in, failures, frame_numbers, write_manifest
 
@@ -87,9 +89,9 @@ def test_a_superseded_job_stops_at_its_next_look(project, monkeypatch):
     settings = resolve(
         None, {"csv_path": write_manifest(project.manifest, project.rows(1)), "output_path": project.out}
     )
-    checked = jobs.check_job(settings, "earlier")
+    checked = check_job(settings, "earlier")
     monkeypatch.setattr(jobs, "_CLAIM_SECONDS", -1)
-    with jobs.claimed(checked):
+    with claimed(checked.job, checked.listing):
         checked.job.check_running()
         write_claim(checked.job.paths, Claim("later", {}, is_trial=False))
         with pytest.raises(BuildError, match="Another build"):

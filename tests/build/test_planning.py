@@ -33,10 +33,11 @@ def test_a_videos_rows_are_planned_together_wherever_they_stand(project, monkeyp
 
     monkeypatch.setattr(plan_clips, "plan_video", note)
     rows = [{"id": f"r{n}", "video_path": f"v{n % 3}.mp4", "start": n / 10} for n in range(7)]
-    for decoded in (7, 0):
-        planned.clear()
-        assert project.build(rows)["last_run"]["decoded"] == decoded
-        assert sorted(map(sorted, planned)) == [["r0", "r3", "r6"], ["r1", "r4"], ["r2", "r5"]]
+    assert project.build(rows)["last_run"]["decoded"] == 7
+    assert sorted(map(sorted, planned)) == [["r0", "r3", "r6"], ["r1", "r4"], ["r2", "r5"]]
+    planned.clear()
+    rows[4]["start"] = 1
+    assert (project.build(rows[::-1])["last_run"]["decoded"], list(map(sorted, planned))) == (1, [["r1", "r4"]])
 
 
 @pytest.mark.parametrize(

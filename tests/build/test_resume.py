@@ -12,10 +12,11 @@ import time
 import psutil
 import pytest
 
-from clipshard import BuildError, DatasetError, StorageError, UsageError, storage
+from clipshard import BuildError, Dataset, DatasetError, StorageError, UsageError, storage
 from clipshard.dataset.split import Split
 from clipshard.steps.publish import publishing
 from support.datasets import COMMAND, failures, run, shard_bytes, write_manifest
+from support.scale import as_on_a_cluster
 
 _KILLED_AT = """
 import os, signal, sys
@@ -111,7 +112,13 @@ def test_a_rebuild_killed_after_decoding_serves_no_mixture_and_is_finished_by_a_
     assert project.build()["last_run"]["decoded"] == 0
     assert shard_bytes(project.out) == shard_bytes(project.folder / "whole")
     assert (command("verify", project.out)[0], (project.out / "_work").exists()) == (0, False)
-    assert sorted(os.listdir(project.out / "_meta")) == ["train.failures.csv", "train.index.parquet", "train.json"]
+    assert set(os.listdir(project.out / "_meta")) == {
+        "train.failures.csv",
+        "train.index.parquet",
+        "train.json",
+        "versions",
+    }
+    assert len(Dataset(project.out, "train", version=1)[8]["frames"]) == 2
 
 
 def fail_at(monkeypatch, step):
@@ -284,6 +291,7 @@ def test_a_full_disk_fails_the_run_and_loses_no_finished_work(project, small_dis
 def test_a_manifest_that_changes_under_the_build_stops_it(project, monkeypatch):
     from clipshard.pipeline import graph
 
+    as_on_a_cluster(monkeypatch)  # A local build reads its list only once.
     add_build = graph.add_build
     monkeypatch.setattr(
         graph, "add_build", lambda *a, **k: (write_manifest(project.manifest, project.rows(3)), add_build(*a, **k))

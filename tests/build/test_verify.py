@@ -85,14 +85,14 @@ def test_a_type_of_a_later_release_is_not_called_damage(project, command):
 
 def test_an_index_that_may_not_be_read_is_not_called_damaged_or_built_anew(project, command, monkeypatch):
     project.build(project.rows(1))
-    open_file = storage.open_file
+    read = storage.read
 
     def refusing(path, *arguments, **options):
         if path.endswith("train.index.parquet"):
             raise PermissionError(errno.EACCES, "Permission denied", path)
-        return open_file(path, *arguments, **options)
+        return read(path, *arguments, **options)
 
-    monkeypatch.setattr(storage, "open_file", refusing)
+    monkeypatch.setattr(storage, "read", refusing)
     for words in (["verify", project.out], project.flags()):
         status, said = command(*words)
         assert (bool(status), "Permission denied" in said, "damaged" in said) == (True, True, False), said

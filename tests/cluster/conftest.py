@@ -1,9 +1,5 @@
-import json
-import os
-import socket
-
 import pytest
-from cluster.rig import CLIPS, MEDIA, Bucket
+from cluster.rig import CLIPS, MEDIA, Bucket, closed_environment
 
 from support.buckets import emulator
 from support.datasets import run, shard_bytes, write_manifest
@@ -50,22 +46,8 @@ def emulators():
 
 @pytest.fixture(scope="session")
 def environment(emulators, tmp_path_factory):
-    """For programs under test: dummy credentials, and a closed port in the place of any host but this one."""
-    home = tmp_path_factory.mktemp("home")
-    # Without any, Beam spends half a minute on looking for them. The token lasts, so nothing asks for a new one.
-    login = dict.fromkeys(["client_id", "client_secret", "refresh_token", "token"], "testing")
-    (home / "login.json").write_text(json.dumps(login | {"type": "authorized_user", "expiry": "2999-01-01T00:00:00Z"}))
-    kept = {name: value for name, value in os.environ.items() if name != "AWS_PROFILE"}
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        nowhere = f"http://127.0.0.1:{closed.getsockname()[1]}"
-        yield kept | {
-            **emulators["gs"].environment,
-            **dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "AWS_ENDPOINT_URL"], nowhere),
-            "no_proxy": os.environ["NO_PROXY"],
-            "HOME": str(home),
-            "GOOGLE_APPLICATION_CREDENTIALS": str(home / "login.json"),
-        }
+    with closed_environment(tmp_path_factory.mktemp("home")) as closed:
+        yield closed | emulators["gs"].environment
 
 
 @pytest.fixture

@@ -63,6 +63,24 @@ class Bucket:
         return json.loads(self.read(f"{self.output}/_meta/{split}.json"))
 
 
+@contextmanager
+def closed_environment(home):
+    """For programs under test: dummy credentials, and a closed port in the place of any host but this one."""
+    # Without any, Beam spends half a minute on looking for them. The token lasts, so nothing asks for a new one.
+    login = dict.fromkeys(["client_id", "client_secret", "refresh_token", "token"], "testing")
+    (home / "login.json").write_text(json.dumps(login | {"type": "authorized_user", "expiry": "2999-01-01T00:00:00Z"}))
+    kept = {name: value for name, value in os.environ.items() if name != "AWS_PROFILE"}
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        nowhere = f"http://127.0.0.1:{closed.getsockname()[1]}"
+        yield kept | {
+            **dict.fromkeys(["HTTP_PROXY", "HTTPS_PROXY", "http_proxy", "https_proxy", "AWS_ENDPOINT_URL"], nowhere),
+            "no_proxy": os.environ["NO_PROXY"],
+            "HOME": str(home),
+            "GOOGLE_APPLICATION_CREDENTIALS": str(home / "login.json"),
+        }
+
+
 def nth_request(number, methods, text):
     """Return a `when` for `Emulator.fail` that picks such a request, and all after it."""
     count = itertools.count(1)

@@ -13,7 +13,7 @@ import clipshard
 from clipshard import BuildError, UsageError
 from clipshard.pipeline import build, cli
 from support import tiny_models
-from support.datasets import failures, shard_bytes
+from support.datasets import failures, records, shard_bytes
 from support.decoding import lag_and_gain
 from support.http_server import Server
 from support.pair_projects import (
@@ -30,6 +30,7 @@ from support.pair_projects import (
     write_list,
 )
 from support.pairs import CHOICES, PLAIN, REFUSED, UNFIT, builds, covering_cases, name_of
+from support.scale import in_small_pieces
 from support.videos import number_of
 
 
@@ -154,12 +155,14 @@ def another(case, rng):
 
 
 @pytest.mark.parametrize("case", share(covering_cases()), ids=name_of)
-def test_features_build_read_rebuild_and_export_together(case, stock, models, server, tmp_path):
+def test_features_build_read_rebuild_and_export_together(case, stock, models, server, tmp_path, monkeypatch):
+    if case["lists"] == "several":
+        in_small_pieces(monkeypatch, rows=1)
     rng, out, fresh = random.Random(name_of(case)), tmp_path / "out", tmp_path / "fresh"
     paths, take_a_away = place_sources(case, stock, tmp_path, server, rng)
 
-    def built(case, out):
-        manifest, settings = write_list(case, paths, tmp_path), settings_of(case, tmp_path, models)
+    def built(case, out, **more):
+        manifest, settings = write_list(case, paths, tmp_path), settings_of(case, tmp_path, models) | more
         description = build(manifest, out, **settings)
         if case["rule"] == "duplicates" and has_frames(case):
             assert cli.run(["duplicates", str(out)]) == 0
@@ -169,11 +172,17 @@ def test_features_build_read_rebuild_and_export_together(case, stock, models, se
     description = built(case, fresh)
     items = check_dataset(fresh, case, description)
     check_export(fresh, tmp_path / "export", rng.choice(["webdataset", "folder"]), items)
-    built(another(case, rng), out)
-    built(case, out)
-    assert shard_bytes(out) == shard_bytes(fresh)
+    first, before = built(another(case, rng), out)["version"], shard_bytes(out)
+    second = built(case, out, keep_versions=2)["version"]
+    assert records(out) == records(fresh)
     take_a_away()
-    assert (built(case, out)["last_run"]["vanished"] > 0, shard_bytes(out)) == (True, shard_bytes(fresh))
+    if second != first:
+        assert cli.run(["restore", str(out), "--split=train", f"--version={first}"]) == 0
+        assert (shard_bytes(out), cli.run(["verify", str(out)])) == (before, 0)
+        assert cli.run(["restore", str(out), "--split=train"]) == 0
+    assert (built(case, out)["last_run"]["vanished"] > 0, records(out)) == (True, records(fresh))
+    built(case, out, reshard=True)
+    assert shard_bytes(out) == shard_bytes(fresh)
     assert not [path for path in out.rglob("*") if path.is_file() and b"SECRET" in path.read_bytes()]
 
 

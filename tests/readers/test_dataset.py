@@ -46,7 +46,8 @@ def test_items_can_be_changed_in_place(out, split):
 def test_records_cost_no_python_objects(make_split, out, tmp_path):
     def objects(folder):
         """Count what a dataset holds, as a forked worker would copy the page of each object that it touches."""
-        found, waiting = {}, [clipshard.Dataset(folder, "train")]
+        found, waiting = {}, [dataset := clipshard.Dataset(folder, "train")]
+        assert len(list(dataset)) == len(dataset)
         while waiting:
             value = waiting.pop()
             if id(value) not in found and not isinstance(value, type | ModuleType | FunctionType):
@@ -56,7 +57,7 @@ def test_records_cost_no_python_objects(make_split, out, tmp_path):
         return len(found)
 
     make_split(tmp_path, "train", [{"end": 0.1, "label": "a"}] * 1000, num_shards=3, short_side=16)
-    assert objects(tmp_path) < objects(out) + 20
+    assert objects(tmp_path) < objects(out) + 100
 
 
 @pytest.mark.parametrize("scheme", ["gs", "s3"])

@@ -49,7 +49,7 @@ def test_a_resumed_pass_fetches_only_the_records_that_it_gives(out, monkeypatch,
     resumed.load_state_dict(first.state_dict())
     resumed.set_epoch(0)
     with Split.open(out, "train").index() as index:
-        lengths = {row["id"]: row["length"] for row in index.table(["id", "length"]).to_pylist()}
+        lengths = {row["id"]: row["length"] for row in next(index.tables(["id", "length"])).to_pylist()}
     fetched, read = [], storage.read
     monkeypatch.setattr(storage, "read", lambda path, offset, size: fetched.append(size) or read(path, offset, size))
     rest = [item["id"] for item in resumed]

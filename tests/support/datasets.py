@@ -35,6 +35,14 @@ def shard_bytes(output, split="train"):
     return {shard.name: shard.read_bytes() for shard in shards(output, split)}
 
 
+def records(output, split="train"):
+    """Return each record's bytes by its id, wherever it lies."""
+    from clipshard.dataset.split import Split
+
+    opened = Split.open(output, split)
+    return {entry.id: opened.record(entry) for batch in opened.batches(100) for entry in batch}
+
+
 def examples_in(files):
     import tensorflow as tf
 

@@ -134,6 +134,10 @@ def write_list(case, paths, folder):
         for name, path in paths.items()
     ]
     (folder / "labels.txt").write_text("cat\ndog\neel\nsit\nrun\n")
+    if case["lists"] == "several":
+        for number, row in enumerate(rows):
+            (folder / f"train-{number}.jsonl").write_text(json.dumps(row))
+        return folder / "train-*.jsonl"
     (folder / "train.json").write_text(json.dumps(rows))
     return folder / "train.json"
 

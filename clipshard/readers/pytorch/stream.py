@@ -108,6 +108,7 @@ class ClipStream(Reader, IterableDataset[Any]):
     def __iter__(self) -> Iterator[Any]:
         loading, worker = self._loading(), _worker()
         rank, start = self._own_rank(loading), self._begin_pass(loading, worker)
+        self._items.catalogue.forget()  # A worker that lasts would gather the whole index, epoch by epoch.
         share = rank.share(len(self._items))
         own = worker.share_of_batches(len(share), loading.batch_size)
         numbers = self._numbers(share.start + own.start, share.start + own.stop, start.epoch)

@@ -65,13 +65,17 @@ class Catalogue:
         row["facts"] = ClipFacts(**{name: row.pop(name) for name in _FACTS})
         return Entry(**_UNUSED | row)
 
+    def forget(self) -> None:
+        """Let go of the parts that were read, unless there is just one."""
+        if len(self.starts) > 2:
+            self._parts, self._open = {}, {}
+
     def _block(self, part: int, block: int) -> Any:
         if (found := self._open.get((part, block))) is None:
-            if part not in self._parts:
-                self._parts[part] = self._compressed(part)
+            blocks = self._parts.get(part) or self._parts.setdefault(part, self._compressed(part))
             if len(self._open) >= _OPEN_BLOCKS:
                 self._open.clear()
-            found = pa.ipc.read_record_batch(pa.decompress(*self._parts[part][block], "zstd"), self._schema)
+            found = pa.ipc.read_record_batch(pa.decompress(*blocks[block], "zstd"), self._schema)
             self._open[part, block] = found
         return found
 

@@ -1,12 +1,13 @@
 """What `inspect` says of a split, and of one of its records."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
 import pyarrow.compute as pc
 
+from clipshard.dataset import versions
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
 from clipshard.dataset.streaming import column_values, with_starts
@@ -30,6 +31,16 @@ from clipshard.text import some
 
 _SAMPLED_RECORDS, _EXAMPLES = 5, 3
 _SHAPE = ("frames", "height", "width", "num_samples")
+
+
+@dataclass(frozen=True)
+class Version:
+    version: int
+    published_at: str
+    num_examples: int
+    restored_from: int | None
+    extra_size: int
+    """Of its files that no later version has."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +70,8 @@ class SplitOverview:
     sampled_ids: list[str]
     """The records that `keys` was read from."""
     keys: list[Key]
+    versions: list[Version]
+    """The published one, and then those that are kept."""
 
 
 @dataclass(frozen=True)
@@ -92,6 +105,15 @@ def _keys(split: Split, entries: list[Entry], records: Iterable[bytes]) -> list[
 def _score(split: Split, name: str) -> tuple[float, ...]:
     values = finite_scores(split.tables([name]), name)
     return least_median_most(values) if len(values) else ()
+
+
+def _versions(split: Split) -> Iterator[Version]:
+    counted = set[str]()
+    for each in (split.description, *reversed(versions.kept_versions(split.paths))):
+        own = versions.own_files(split.paths, each, split.description)
+        size = sum(file.size for path, file in own.items() if path not in counted)
+        counted.update(own)
+        yield Version(each.version, each.published_at, each.num_examples, each.restored_from, size)
 
 
 def split_overview(split: Split) -> SplitOverview:
@@ -128,6 +150,7 @@ def split_overview(split: Split) -> SplitOverview:
         dropped=dropped_groups(split, _EXAMPLES),
         sampled_ids=[entry.id for entry in entries],
         keys=_keys(split, entries, parallel_map(split.record, entries, split.paths.output)),
+        versions=list(_versions(split)),
     )
 
 

@@ -77,6 +77,20 @@ def _fields(title: str, split: SplitOverview) -> Iterator[str]:
     return _table(title, [("field", "form", "from", "values" if split.scores else ""), *rows]) if rows else iter(())
 
 
+def _versions(title: str, split: SplitOverview) -> Iterator[str]:
+    rows = [
+        (
+            each.version,
+            each.published_at,
+            each.num_examples,
+            f"kept, in {byte_size(each.extra_size)} more" if place else "published",
+            f"restored from {each.restored_from}" if each.restored_from else "",
+        )
+        for place, each in enumerate(split.versions)
+    ]
+    return _table(title, [("version", "made", "records", "", ""), *rows])
+
+
 def _dropped(name: str, group: DroppedGroup) -> Iterator[str]:
     rows = [
         (
@@ -110,6 +124,7 @@ def dataset_lines(path: str, splits: Mapping[str, SplitOverview]) -> Iterator[st
         clips.append(("some ids", ", ".join(shortened(text) for text in split.sampled_ids[:3])))
         yield from _table(f"{name}: clips", clips)
         yield from _table(f"{name}: settings that are not defaults", list(changed_settings(split.settings).items()))
+        yield from _versions(f"{name}: versions", split)
         yield from _fields(f"{name}: fields", split)
         sampled = len(split.sampled_ids)
         yield from _keys(f"{name}: keys, in {sampled} of {counted(split.num_examples, 'record')}", split.keys, sampled)

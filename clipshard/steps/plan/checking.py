@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import os
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -86,6 +87,9 @@ def check_job(settings: Settings, run_id: str, is_local: bool = True) -> Checked
     recipe = with_lapsed_verdicts(Recipe.of(decided, paths), (each.row for rows in read.rows for each in rows))
     # The functions travel with the recipe, and reading a list needs none.
     for_workers = dataclasses.replace(settings, csv_path=decided.csv_path, frame_transform=None, features=())
+    if settings.label_map and not is_local:  # It may be on the launcher's own disk. `claimed` makes this copy.
+        copy = storage.join(paths.run(run_id), "labels" + os.path.splitext(settings.label_map)[1])
+        for_workers = dataclasses.replace(for_workers, label_map=copy)
     lists = dataclasses.replace(lists, settings=for_workers)
     job = Job(Workspace(recipe, paths.media, paths.shots, run_id), paths, lists, listing.num_rows, earlier is not None)
     checked = CheckedJob(job, read, checked_index(job, read) if is_whole else None)

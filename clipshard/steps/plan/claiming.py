@@ -13,6 +13,7 @@ from clipshard.dataset.labels import clash, number_labels
 from clipshard.errors import DatasetError, UsageError, log
 from clipshard.flow import Flow, Items, Sent
 from clipshard.manifest.survey import Listing
+from clipshard.manifest.text_file import read_bytes
 from clipshard.settings import Settings
 from clipshard.steps.plan.job import Job
 from clipshard.steps.plan.listing import fixed_labels
@@ -32,10 +33,16 @@ def claimed(job: Job, listing: Listing | None) -> Iterator[None]:
         swap.finish_interrupted(paths)
         write_claim(
             paths,
-            Claim(job.run_id, _label_numbers(job, listing) if listing else None, is_trial=bool(job.settings.limit)),
+            Claim(
+                job.run_id,
+                _label_numbers(job, listing, job.settings) if listing else None,
+                is_trial=bool(job.settings.limit),
+            ),
         )
         unlock()
         storage.delete_tree(paths.runs)
+        if (given := job.settings.label_map) and (copy := job.lists.settings.label_map) and copy != given:
+            storage.write(copy, read_bytes(given, "--label_map"))
         for path in (paths.description, paths.journal, paths.failures):
             storage.delete_partials(path)
         yield
@@ -61,12 +68,14 @@ def _number(_: int, __: Iterable[None], job: Job, listing: Listing) -> Sent:
         if (claim := own_claim(job.paths, job.run_id)).labels is None:
             for warning in listing.warnings:
                 log.warning("%s", warning)
-            write_claim(job.paths, claim := dataclasses.replace(claim, labels=_label_numbers(job, listing)))
+            write_claim(
+                job.paths, claim := dataclasses.replace(claim, labels=_label_numbers(job, listing, job.lists.settings))
+            )
     yield "labels", 0, claim.labels
 
 
-def _label_numbers(job: Job, listing: Listing) -> dict[str, int]:
-    settings, paths = job.settings, job.paths
+def _label_numbers(job: Job, listing: Listing, settings: Settings) -> dict[str, int]:
+    paths = job.paths
     # Claims first: a build that ends between the two looks is then seen at least once.
     claims = [claim.labels for claim in rival_claims(paths) if claim.labels]
     try:

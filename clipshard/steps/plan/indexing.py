@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from clipshard import storage
 from clipshard.dataset import swap
-from clipshard.dataset.description import Description, File
+from clipshard.dataset.description import Description, File, file_checksum
 from clipshard.dataset.entries import Line, getter, to_lines
 from clipshard.dataset.index import Index, IndexPart
 from clipshard.dataset.paths import SplitPaths
@@ -64,7 +64,9 @@ def _read(
         except FileNotFoundError:
             log.warning("%s is missing, so its clips are decoded again.", path)
             return Gone
-        return Unchecked if recheck or version != earlier.shards[shard].version else Sound
+        # A copy has another version. One long read then spares a request for each record.
+        is_trusted = version == earlier.shards[shard].version and not recheck
+        return Sound if is_trusted or file_checksum(path) == earlier.shards[shard].checksum else Unchecked
 
     (part,) = parts
     try:
