@@ -71,10 +71,8 @@ def on_a_bucket(kind: str, manifest: Path, count: int) -> None:
             methods = ", ".join(f"{n} {method}" for method, n in Counter(e.method for e in service.seen).most_common())
             up = sum(int(each.headers.get("Content-Length", 0)) for each in service.seen) / 1e6
             down = sum(each.sent for each in service.seen) / 1e6
-            print(
-                f"{kind}://, at the {where}: {said}.\n  {len(service.seen)} requests ({methods}), {up:.1f} MB up, {down:.1f} MB down",
-                flush=True,
-            )
+            print(f"{kind}://, at the {where}: {said}.")
+            print(f"  {len(service.seen)} requests ({methods}), {up:.1f} MB up, {down:.1f} MB down", flush=True)
 
 
 def main() -> None:

@@ -73,7 +73,7 @@ def launch(settings: Settings, beam_options: Any, display: Display) -> "Descript
         log.warning("A published record is damaged, so the build starts again and checks every record.")
         description = _launch_once(settings, beam_options, display)
     if description:
-        _warn_of(description)
+        _warn_of(description, settings)
     return description
 
 
@@ -130,11 +130,14 @@ def _launch_once(settings: Settings, beam_options: Any, display: Display) -> "De
     return description
 
 
-def _warn_of(description: "Description") -> None:
+def _warn_of(description: "Description", settings: Settings) -> None:
     from clipshard.dataset.description import other_descriptions
     from clipshard.dataset.differences import split_differences
     from clipshard.dataset.paths import SplitPaths
+    from clipshard.steps.publish.placing import has_outgrown_its_shards
 
+    if settings.num_shards == -1 and has_outgrown_its_shards(description):
+        log.warning("The split has outgrown its %s. Pass --reshard once.", counted(len(description.shards), "shard"))
     if description.last_run.vanished:
         log.warning(
             "%s kept from videos that are gone or now fail: %s. Take a row out to remove its record.",

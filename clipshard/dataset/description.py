@@ -113,9 +113,15 @@ class Description:
         return [*self.shards, *self.index, *self.dropped_index, *self.lists]
 
     def has_records_of(self, other: "Description") -> bool:
-        """Tell whether a reader gets the same items from both."""
+        """Tell whether a reader gets the same items from both, and can take a part of either index."""
         ours, theirs = (
-            ([(s.name, s.checksum) for s in each.shards], each.ids_checksum, each.fields) for each in (self, other)
+            (
+                [(shard.name, shard.checksum) for shard in each.shards],
+                [part.num_examples for part in each.index],
+                each.ids_checksum,
+                each.fields,
+            )
+            for each in (self, other)
         )
         return ours == theirs
 

@@ -19,6 +19,7 @@ from clipshard.dataset.labels import clash
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import DatasetError, UsageError
 from clipshard.storage.threads import parallel_map
+from clipshard.text import some
 
 _RUN = "restore-"
 
@@ -55,6 +56,8 @@ def _chosen(paths: SplitPaths, number: int | None) -> Description:
 
 
 def _swap(paths: SplitPaths, current: Description, kept: Description) -> Description:
+    if foreign := swap.foreign_files(paths):
+        raise UsageError(f"A restore would remove files that clipshard did not write: {some(foreign, 3)}. Move them.")
     moving = versions.own_files(paths, kept, current)
     places = {each.name: path for path, each in moving.items()}
 

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import chain, islice
@@ -118,8 +119,9 @@ class Split:
             return opened(getattr(self.description, kind)[number])
         except DatasetError:
             # A build that changes no record makes no version, and may yet write the index again, with new row numbers.
-            if kind == "index" and (now := self._as_it_is_now()) and now.index != self.description.index:
-                return opened(now.index[number])
+            for now in self._as_it_is_now() if kind == "index" else ():
+                with suppress(DatasetError):
+                    return opened(now.index[number])
             raise
 
     def _fetch(self, file: File, read: Callable[[str], T]) -> T:
@@ -135,7 +137,7 @@ class Split:
             else:
                 (self._moved.add if is_moved else self._moved.discard)(file.name)
                 return found
-        if self._as_it_is_now() is None:
+        if not self._as_it_is_now():
             raise DatasetError(
                 f"The split {self.paths.split!r} in {self.paths.output} was rebuilt, and version "
                 f"{self.description.version}, which was being read, is no longer kept. Open it again. "
@@ -143,14 +145,14 @@ class Split:
             )
         raise errors[0] if errors else DatasetError(f"{places[0]} is missing.")
 
-    def _as_it_is_now(self) -> Description | None:
-        """Return this version's latest description, if it is still published or kept."""
+    def _as_it_is_now(self) -> list[Description]:
+        """Return this version's descriptions: during a swap there may be two, and once it is not kept, none."""
         found = (
             swap.last_described(self.paths),
             swap.described(self.paths),
             versions.kept_version(self.paths, self.description.version),
         )
-        return next((each for each in found if each and each.has_records_of(self.description)), None)
+        return [each for each in found if each and each.has_records_of(self.description)]
 
 
 def all_splits(output_path: str | os.PathLike[str]) -> dict[str, Split | DatasetError]:

@@ -81,7 +81,7 @@ def finish(paths: SplitPaths, journal: Journal, still_ours: Callable[[], object]
         still_ours()
         if name in replaced and not storage.exists(replaced[name]):
             with suppress(FileNotFoundError, IsADirectoryError):
-                storage.move(paths.file(name), replaced[name])
+                storage.set_aside(paths.file(name), replaced[name])
 
     def remove(name: str) -> None:
         put_aside(name)
@@ -90,11 +90,12 @@ def finish(paths: SplitPaths, journal: Journal, still_ours: Callable[[], object]
 
     def move_in(move: Move) -> bool:
         source, target = paths.file(move.source), paths.file(move.target)
-        if not storage.exists(source):
-            return storage.exists(target) and move.checksum in ("", file_checksum(target))
-        put_aside(move.target)
-        storage.move(source, target)
-        return True
+        if storage.exists(source):
+            put_aside(move.target)
+            with suppress(FileNotFoundError):  # A cluster may run a second attempt beside this one.
+                storage.move(source, target)
+                return True
+        return storage.exists(target) and move.checksum in ("", file_checksum(target))
 
     if old and old.version != new.version:
         storage.write(paths.kept_description(old.version), old.to_json(), durable=True)
@@ -107,10 +108,11 @@ def finish(paths: SplitPaths, journal: Journal, still_ours: Callable[[], object]
     except FileNotFoundError:
         is_whole = False
     still_ours()
-    if not is_whole:
+    if not is_whole and not ((now := described(paths)) and now.last_run.id == new.last_run.id):
         _undo(paths, journal, old, replaced)
         return False
-    storage.write(paths.description, dataclasses.replace(new, shards=shards).to_json(), durable=True)
+    if is_whole:
+        storage.write(paths.description, dataclasses.replace(new, shards=shards).to_json(), durable=True)
     if journal.keep is not None:
         versions.expel(paths, journal.keep)
     storage.delete(paths.journal)

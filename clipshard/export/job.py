@@ -4,7 +4,6 @@ import hashlib
 import os
 from bisect import bisect_left
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +13,7 @@ from clipshard.dataset.entries import Entry, rows_of_table
 from clipshard.dataset.paths import SplitPaths
 from clipshard.dataset.split import Split, all_splits
 from clipshard.dataset.streaming import column_values
-from clipshard.errors import DatasetError, UsageError
+from clipshard.errors import BuildError, UsageError
 from clipshard.export.arrayrecord import ArrayRecord
 from clipshard.export.base import Target
 from clipshard.export.columns import JsonColumns
@@ -67,41 +66,34 @@ class Export:
             for table in self.split.tables(["id", "source"]):
                 yield from map(keys.key, table["id"].to_pylist(), table["source"].to_pylist())
 
-        with self._blaming_a_rebuild():
-            return self.destination.find_leftovers(self.target.names(each_key()))
+        return self.destination.find_leftovers(self.target.names(each_key()))
 
     def pieces(self) -> Iterator[tuple[int, Keys]]:
         """Yield each shard that has records, with the keys of its own clips."""
-        with self._blaming_a_rebuild(), self.split.index() as index:
+        with self.split.index() as index:
             keys = self._keys()
             for shard in self.shards:
                 yield shard, keys.only(index.shard_table(shard)["id"].to_pylist()) if keys.twins else keys
 
     def most_captions(self, shard: int) -> int:
-        with self._blaming_a_rebuild():
-            return max(len(head.captions) for head in self.split.heads(self._entries(shard)))
+        return max(len(head.captions) for head in self.split.heads(self._entries(shard)))
 
     def write_piece(
         self, shard: int, keys: Keys, most_captions: int, create: Create, advance: Callable[[int], None]
     ) -> None:
         """Export one shard's records, unless an earlier run has done so."""
         samples = SampleReader(self.split, keys, self.target.endings, self.columns, most_captions, advance)
-        with self._blaming_a_rebuild():
-            piece, entries = bisect_left(self.shards, shard), self._entries(shard)
-            if not self.destination.put(f"{piece:05d}", partial(self.target.write, piece, entries, samples), create):
-                advance(len(entries))
+        piece, entries = bisect_left(self.shards, shard), self._entries(shard)
+        if not self.destination.put(f"{piece:05d}", partial(self.target.write, piece, entries, samples), create):
+            advance(len(entries))
 
     def _entries(self, shard: int) -> list[Entry]:
-        with self.split.index() as index:
-            entries = index.of_shard(shard)
-        if len(entries) != self.split.description.shards[shard].num_examples:
-            raise self._rebuilt()
-        return entries
+        return self.split.index().of_shard(shard)
 
     def finish(self, num_pieces: int, create: Create) -> None:
         """Write the listing, if the format has one, and the receipt which says that all is there."""
-        if num_pieces != len(self.shards) or self._is_rebuilt():
-            raise self._rebuilt()
+        if num_pieces != len(self.shards):
+            raise BuildError(f"The runner delivered {num_pieces} of {len(self.shards)} pieces.")
 
         def write(staging: Staging) -> None:
             if self.target.listing:
@@ -114,23 +106,6 @@ class Export:
 
     def is_finished(self) -> bool:
         return self.destination.receipt(_LAST_PIECE).fingerprint == self.destination.fingerprint
-
-    def _is_rebuilt(self) -> bool:
-        return _checksums(Split.open(self.split.paths.output, self.split.paths.split)) != _checksums(self.split)
-
-    @contextmanager
-    def _blaming_a_rebuild(self) -> Iterator[None]:
-        """The files of a split that was rebuilt would otherwise pass for damaged ones."""
-        try:
-            yield
-        except DatasetError:
-            if self._is_rebuilt():
-                raise self._rebuilt() from None
-            raise
-
-    def _rebuilt(self) -> DatasetError:
-        paths = self.split.paths
-        return DatasetError(f"The split {paths.split!r} in {paths.output} was rebuilt meanwhile. Export it again.")
 
 
 def _checksums(split: Split) -> list[str]:

@@ -106,7 +106,7 @@ class ObjectTable:
         self._records.append(Record(line, [], str(problem)))
 
     def table(self) -> Table:
-        if not self._names and self._records and (problem := self._records[0].problem):
+        if not (self._names or self._origin.offset) and self._records and (problem := self._records[0].problem):
             raise self._origin.refusal(self._records[0].line, problem)
         return Table(self._names, self._each)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from typing import Any
 
 import pyarrow as pa
@@ -31,10 +32,17 @@ def parquet_blocks(path: str, origin: Origin) -> Iterator[tuple[range, int]]:
     yield range(first, len(sizes)), sum(sizes[first:])
 
 
+@lru_cache(1)
+def _footer(path: str, version: str) -> Any:
+    """It grows with the file, so it is not read again for each block."""
+    with storage.open_file(path) as stream:
+        return pq.ParquetFile(stream).metadata
+
+
 def parquet_table(path: str, groups: range, count: int, settings: ManifestSettings, origin: Origin) -> Table:
     origin.unit, limit = "row", settings.max_cell_length
     with storage.open_file(path) as stream, _reading(origin):
-        about = pq.ParquetFile(stream).metadata
+        about = _footer(path, storage.stat(path).version)
         names = list(pq.ParquetFile(stream, metadata=about).schema_arrow.names)
 
     def batches(used: list[str]) -> Iterator[list[list[str]]]:

@@ -77,9 +77,12 @@ def read_opening(lists: Lists) -> tuple[Read, bool]:
     rest = (block for number, file in enumerate(files) for block in blocks.blocks_of(number, file, settings))
     first = list(islice(rest, 2))
     names = _label_map(settings).names
-    with_rows = (
-        block for block in chain(first, rest) if len(first) == 1 or any(parse(block, settings, names, Survey()))
-    )
+
+    def has_rows(block: blocks.Block) -> bool:
+        """A bad row passes every filter."""
+        return any(made.row.problem is None for some in parse(block, settings, names, Survey()) for made in some.rows)
+
+    with_rows = (block for block in chain(first, rest) if len(first) == 1 or has_rows(block))
     if (block := next(with_rows, None)) is None:
         return read_lists(flow, lists, lists.groups), True
     chosen = flow.start("Open", lambda: iter([("blocks", block.key, (block, names))]))["blocks"]

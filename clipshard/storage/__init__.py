@@ -143,6 +143,11 @@ def move(source: str, target: str) -> None:
     _backend(scheme(source)).move(source, target)
 
 
+def set_aside(source: str, target: str) -> None:
+    """Move a file that is about to be replaced. A bucket only copies it, so that no late delete can hit the new one."""
+    _backend(scheme(source)).set_aside(source, target)
+
+
 def delete(path: str) -> None:
     _backend(scheme(path)).delete(path)
 

@@ -43,6 +43,8 @@ class Backend(Protocol):
     def write_all(self, path: str, pieces: Iterable[bytes]) -> None:
         """Do the same, durably, and hold only a few megabytes of the file at a time."""
 
+    def set_aside(self, source: str, target: str) -> None: ...
+
     def move(self, source: str, target: str) -> None:
         """Create or replace `target` in one step, then remove `source`."""
 

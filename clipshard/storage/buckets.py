@@ -155,12 +155,15 @@ class Buckets:
         if source == target:
             self._head(source)
             return
+        self.set_aside(source, target)
+        self.delete(source)
+
+    def set_aside(self, source: str, target: str) -> None:
         try:
             self._call(f"move {source} to", target, lambda: self._service.copy(*_split(source), *_split(target)))
         except FileNotFoundError:
             self._head(source)
             raise StorageError(f"Could not move {source} to {target}: it changed on the way.") from None
-        self.delete(source)
 
     def delete(self, path: str) -> None:
         bucket, key = _split(path)

@@ -43,18 +43,20 @@ def _with_newlines(text: str) -> str:
 def decode_blocks(file: BinaryIO, size: int, encoding: str | None = None) -> Iterator[Decoded]:
     """Yield a file's text in whole lines, about `size` bytes at a time. The first beyond ASCII sets the encoding."""
     block, rest, decoder, name, guess = file.read(size), "", None, "ascii", None
+    is_first = True
     while block:
         following = file.read(size)
-        if decoder is None and not (block.isascii() and _may_be_ascii(block, encoding)):
+        sample = block if is_first else block.replace(b"\0", b" ", 4)  # Later NULs are padding.
+        if decoder is None and not (block.isascii() and _may_be_ascii(sample, encoding)):
             # A block ends anywhere, so the library gets it up to a place where no character is cut.
-            found = decode_text(_whole_characters(block + following) if following else block, encoding)
+            found = decode_text(_whole_characters(sample + following) if following else sample, encoding)
             decoder, name, guess = codecs.getincrementaldecoder(found.encoding)(), found.encoding, found.guess
         try:
             text = rest + (decoder.decode(block, not following) if decoder else block.decode())
         except UnicodeError:
             raise UnicodeError(f"it begins as {name}, and goes on in another encoding") from None
         end = max(map(text.rstrip("\r").rfind, "\r\n")) + 1 if following else len(text)
-        text, rest, block = _with_newlines(text[:end]), text[end:], following
+        text, rest, block, is_first = _with_newlines(text[:end]), text[end:], following, False
         yield Decoded(text if following else text.removesuffix("\x1a"), name, guess)
 
 

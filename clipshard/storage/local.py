@@ -89,6 +89,8 @@ class Local:
             os.makedirs(os.path.dirname(target) or ".", exist_ok=True)
             os.replace(source, target)
 
+    set_aside = move
+
     def delete(self, path: str) -> None:
         with writing(path), suppress(FileNotFoundError):
             os.unlink(path)

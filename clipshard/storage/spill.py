@@ -14,6 +14,8 @@ from weakref import WeakValueDictionary, finalize
 from clipshard.storage.local import writing
 
 _MOST_HELD = 16 * 2**20
+_LEAST_STRETCH = 4096
+"""On average. Each stretch of the file takes 16 bytes of memory."""
 _alive: "WeakValueDictionary[str, Spill]" = WeakValueDictionary()
 
 
@@ -36,7 +38,7 @@ class Spill:
     def add(self, key: int, value: object) -> None:
         self._waiting[key].append(data := pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
         self._held += len(data) + 100
-        if self._held > _MOST_HELD:
+        if self._held > max(_MOST_HELD, _LEAST_STRETCH * len(self._waiting)):
             self._write()
 
     def keys(self) -> set[int]:

@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from clipshard.errors import log
 from clipshard.pipeline.launch import choose_settings, launch
 from clipshard.pipeline.logs import set_up_logs
 from clipshard.pipeline.progress import show_progress
@@ -61,11 +62,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 class _Lists(argparse.Action):
-    """A second flag could mean another list or a further one."""
+    """The last flag wins, as for any setting, though people may mean to add a list."""
 
     def __call__(self, parser: argparse.ArgumentParser, found: argparse.Namespace, lists: Any, _: Any = None) -> None:
-        if vars(found).setdefault(self.dest, lists) != lists:
-            parser.error("--csv_path is given twice. To make one split of several lists, name them after one flag.")
+        if vars(found).get(self.dest, lists) != lists:
+            log.warning("Only the last --csv_path counts. To make one split of several lists, name them after one.")
+        setattr(found, self.dest, lists)
 
 
 def _add_setting(section: argparse._ArgumentGroup, spec: Spec) -> None:

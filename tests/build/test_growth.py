@@ -57,6 +57,14 @@ def test_a_first_build_and_reshard_size_the_shards_by_bytes(project, monkeypatch
     assert shard_bytes(project.out) == shard_bytes(project.folder / "fresh")
 
 
+def test_a_split_that_has_outgrown_its_shards_is_told_to_reshard(project, monkeypatch, caplog):
+    monkeypatch.setattr(placing, "MEAN_SHARD_BYTES", 2 * project.build(project.rows(1))["shards"][0]["size"])
+    for count, reshard, is_told in ((4, False, False), (12, False, True), (12, True, False)):
+        caplog.clear()
+        project.build(project.rows(count), reshard=reshard)
+        assert ("Pass --reshard" in caplog.text) == is_told
+
+
 def messy():
     rows = [row | {"mos": n % 5} for n, row in enumerate(clips(0, 30))]
     return [row | {"video_path": f"gone{n}.mp4"} if n % 7 == 3 else row for n, row in enumerate(rows)]
@@ -77,12 +85,12 @@ def test_a_build_in_small_pieces_equals_one_in_a_single_piece(project, monkeypat
             assert (project.out / f"_meta/{split}.{name}").read_text() == (whole / f"_meta/{split}.{name}").read_text()
         for name in (f"_meta/{split}.index.parquet", f"_meta/{split}.dropped.parquet"):
             assert ((project.out / name).is_dir(), (whole / name).is_dir()) == (True, False)
-            assert pandas.read_parquet(project.out / name).to_json() == pandas.read_parquet(whole / name).to_json()
+            pandas.testing.assert_frame_equal(*(pandas.read_parquet(out / name) for out in (project.out, whole)))
     assert command("verify", project.out, "--deep")[0] == 0
 
 
 def test_a_rank_reads_only_its_share_of_the_index(project, monkeypatch):
-    from clipshard.torch import ClipStream
+    from clipshard.readers.pytorch import ClipStream
 
     in_small_pieces(monkeypatch)
     project.build(clips(0, 32), num_shards=8)
@@ -139,17 +147,17 @@ def test_many_lists_make_one_split_and_each_has_its_own_folder(project):
         assert (found["split"], found["last_run"]["decoded"], found["num_examples"]) == ("train", 1, number + 1)
     items = clipshard.Dataset(project.out, "train")
     assert {int(item["label"]): number_of(item["frames"][0]) for item in items} == {0: 0, 1: 100}
-    assert list(clipshard.index(project.out)["video_path"]) == ["monday/a.mp4", "tuesday/a.mp4"]
+    assert list(clipshard.index(project.out)["source"]) == ["monday/a.mp4", "tuesday/a.mp4"]
 
 
-def test_lists_on_the_command_line(project, command):
+def test_lists_on_the_command_line(project, command, caplog):
     one, two = (write_manifest(project.folder / f"train-{n}.csv", clips(n, n + 2)) for n in (0, 1))
     odd = write_manifest(project.folder / "val[0].csv", clips(0, 1))
     write_manifest(project.folder / "val0.csv", clips(1, 3))
     words = ["build", "--output_path", project.out, "--short_side=32", "--csv_path"]
     assert f"'r1' is on line 3 of {one} too" in command(*words, one, two)[1]
     assert "twice, which would repeat its rows" in command(*words, one, project.folder / "train-*.csv")[1]
-    assert "--csv_path is given twice" in command(*words, one, "--csv_path", two)[1]
+    assert (command(*words, one, "--csv_path", two)[0], "Only the last --csv_path" in caplog.text) == (0, True)
     assert "none matches it as a pattern" in command(*words, project.folder / "test-*.csv")[1]
     assert "--split" in command(*words, two, odd)[1]
     assert (command(*words, odd, "--split=val")[0], list(records(project.out, "val"))) == (0, ["r0"])

@@ -122,7 +122,9 @@ def test_a_rerun_mends_damaged_and_missing_files(project):
     second.unlink()
     third.write_bytes(before[third.name] + b"more")
     assert (decoded(project.build()), shard_bytes(project.out)) == (4, before)
-    (project.out / "_meta/train.index.parquet").write_bytes(b"")
+    (project.out / "_meta/train.index.parquet/00001.parquet").write_bytes(b"")
+    assert (decoded(project.build()), shard_bytes(project.out)) == (3, before)
+    shutil.rmtree(project.out / "_meta/train.index.parquet")
     assert (decoded(project.build()), shard_bytes(project.out)) == (9, before)
 
 

@@ -2,24 +2,14 @@
 
 import json
 import os
-import random
-import shutil
 
 import pytest
 
-import clipshard
-from clipshard import BuildError, StorageError, storage
+from clipshard import BuildError, storage
 from clipshard.settings.config import resolve
 from support.datasets import description, examples, frame_numbers, shard_bytes, shards
+from support.mishaps import cut_short, replace_by_a_page
 from support.videos import make_video
-
-
-def cut_short(path):
-    os.truncate(path, 1500)
-
-
-def replace_by_a_page(path):
-    path.write_text("<!doctype html><html>Back soon</html>")
 
 
 def rot(shard):
@@ -119,63 +109,3 @@ def test_damaged_staged_clips_are_decoded_again_by_one_run(project):
     second.write_bytes(second.read_bytes()[:-9] + bytes(9))
     assert project.build()["last_run"]["decoded"] == 2
     assert [frame_numbers(examples(project.out)[f"r{n}"])[0] for n in range(3)] == [0, 100, 200]
-
-
-class Killed(StorageError):
-    pass
-
-
-def build_killed_while_swapping(project, moves, **settings):
-    def move(source, target, real=storage.move):
-        if not next(left):
-            raise Killed("killed")
-        real(source, target)
-
-    left = iter([True] * moves + [False] * 99)
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(storage, "move", move)
-        project.build(**settings)
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_no_sequence_of_mishaps_loses_a_listed_rows_record(project, stock, seed):
-    rng, rows, settings = random.Random(seed), project.rows(4), {"max_failure_rate": 1, "num_shards": 2}
-    project.build(rows, **settings)
-    had, spoiled, published = {row["id"] for row in rows}, set(), 0
-    for _ in range(6):
-        for mishap in rng.sample(["spoil", "spoil", "restore", "relabel", "unlist", "settings", "shard", "work"], 2):
-            row = rng.choice(rows)
-            video = project.folder / row["video_path"]
-            if mishap == "spoil" and video.exists():
-                rng.choice([cut_short, replace_by_a_page, os.unlink])(video)
-                spoiled.add(row["id"])
-            elif mishap == "restore":
-                shutil.copy(stock / video.name, video)
-                spoiled.discard(row["id"])
-            elif mishap == "relabel":
-                row["caption"] = str(rng.random())
-            elif mishap == "unlist" and len(rows) > 2:
-                rows.remove(row)
-            elif mishap == "settings":
-                settings["jpeg_quality"] = rng.choice([80, 90])
-            elif mishap == "shard" and shards(project.out):
-                rng.choice(shards(project.out)).unlink()
-            elif mishap == "work":
-                shutil.rmtree(project.out / "_work", ignore_errors=True)
-        try:
-            if rng.random() < 0.25:
-                build_killed_while_swapping(project, rng.randrange(3), rows=rows, **settings)
-            else:
-                project.build(rows, **settings)
-        except Killed:
-            continue
-        except BuildError:
-            # A refusal needs a cause, and putting the videos back must end it.
-            assert spoiled & {row["id"] for row in rows}
-            for row in rows:
-                shutil.copy(stock / row["video_path"], project.folder)
-            spoiled.clear()
-            project.build(rows, **settings)
-        published += 1
-        assert {item["id"] for item in clipshard.Dataset(project.out, "train")} == had & {row["id"] for row in rows}
-    assert published

@@ -1,5 +1,6 @@
 """A build that changes records publishes a version, readers stay on theirs, and `restore` brings one back."""
 
+import itertools
 import json
 import os
 
@@ -7,6 +8,9 @@ import pytest
 
 import clipshard
 from clipshard import DatasetError, storage
+from clipshard.dataset import swap
+from clipshard.dataset.paths import SplitPaths
+from clipshard.dataset.split import Split
 from support.datasets import records, shard_bytes
 from support.scale import in_small_pieces
 from support.videos import number_of
@@ -28,7 +32,7 @@ def files(project):
 def test_a_loader_finishes_its_epoch_while_a_rebuild_removes_rows_and_adds_a_feature(project, monkeypatch, kind, start):
     from torch.utils.data import DataLoader
 
-    from clipshard import torch as readers
+    from clipshard.readers import pytorch as readers
 
     in_small_pieces(monkeypatch)
     project.build(project.rows(12), num_shards=4)
@@ -53,7 +57,7 @@ def test_tensorflow_and_a_pipeline_stay_on_their_version(project):
     import apache_beam as beam
     from apache_beam.testing.util import assert_that, equal_to
 
-    from clipshard import tf_data
+    from clipshard.readers import tf_data
     from clipshard.transforms import ReadDataset
 
     project.build(project.rows(4))
@@ -103,6 +107,9 @@ def test_restore_refuses_what_is_not_kept_or_not_whole(project, command):
     project.build(fps=1)
     assert "no version 7. It keeps 1." in command(*words, "--version=7")[1]
     assert "It has: train" in command(*words[:3], "val")[1]
+    (theirs := project.out / "train-00000-of-00009").touch()
+    assert "did not write" in command(*words)[1]
+    theirs.unlink()
     (shard,) = project.out.glob("_meta/versions/train/train-*")
     shard.write_bytes(bytes(shard.stat().st_size))
     before = files(project)
@@ -119,6 +126,34 @@ def test_a_build_that_changes_no_record_makes_no_version_and_expels_none(project
         assert (project.build(rows)["version"], kept(project)) == (2, [1])
     assert first_numbers(reader) == {f"r{n}": 100 * n for n in range(4)}
     assert dict(clipshard.index(project.out)[["id", "row"]].values) == {"r3": 1, "r2": 2, "r1": 3, "r0": 4}
+
+
+def test_a_reader_finds_its_index_at_each_step_of_builds_that_make_no_version(project, monkeypatch):
+    project.build(rows := project.rows(3))
+    split, seen = Split.open(project.out, "train"), []
+    project.build(rows[::-1])
+
+    def move(source, target, real=storage.move):
+        seen.append(len(next(split.tables())))
+        real(source, target)
+
+    monkeypatch.setattr(storage, "move", move)
+    assert (project.build([*rows[1:], rows[0]])["version"], seen) == (1, [3])
+
+
+@pytest.mark.parametrize("at", range(3))
+def test_a_second_attempt_at_a_swap_may_overtake_the_first(project, command, monkeypatch, at):
+    project.build(project.rows(4))
+    before, moves, paths = records(project.out), itertools.count(), SplitPaths(str(project.out), "train")
+
+    def move(source, target, real=storage.move):
+        if next(moves) == at:
+            swap.finish_interrupted(paths)
+        real(source, target)
+
+    monkeypatch.setattr(storage, "move", move)
+    assert (project.build(project.rows(5), fps=1)["num_examples"], command("verify", project.out)[0]) == (5, 0)
+    assert (command("restore", project.out, "--split=train")[0], records(project.out)) == (0, before)
 
 
 def test_versions_share_their_unchanged_shards_and_inspect_lists_them(project, command):

@@ -132,3 +132,25 @@ def test_a_short_clip_of_a_long_video_downloads_a_small_part_of_it(bucket, tmp_p
     sent = sum(exchange.sent for exchange in bucket.service.seen if "/long.mp4" in unquote(exchange.target))
     heads = 40 * 2**17  # Each earlier keyframe is searched for a change of the set-up, in a request of this size.
     assert len(video) / 25 < sent < len(video) / 6 + heads
+
+
+def test_a_reader_keeps_its_version_and_an_append_and_a_restore_move_few_bytes(bucket, corpus, local_shards):
+    bucket.build()
+    script = (
+        f"import clipshard; items = clipshard.Dataset({bucket.output!r}, 'train'); print(flush=True); input(); "
+        "print(len({item['id'] for item in items}))"
+    )
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with running([sys.executable, "-c", script], env=bucket.reader_environment, **pipes) as reader:
+        reader.stdout.readline()
+        header, rows = (corpus / "train.csv").read_bytes().split(b"\n", 1)
+        bucket.put("in/train.csv", header + b"\n0.mp4,up,0,0.5\r\n" + rows)
+        bucket.service.reset()
+        bucket.build()
+        sent = sum(int(each.headers.get("Content-Length", 0)) for each in bucket.service.seen)
+        assert int(reader.communicate("\n", 120)[0]) == CLIPS
+    after = bucket.shard_bytes()
+    assert sum(after[name] != shard for name, shard in local_shards().items()) == 1
+    assert sent < sum(map(len, after.values())) / 2
+    assert run("restore", bucket.output, "--split=train", env=bucket.reader_environment).returncode == 0
+    assert bucket.shard_bytes() == local_shards()

@@ -115,6 +115,12 @@ def test_a_large_write_arrives_whole(store, root):
     assert store.read(f"{root}/large", 0, None) == DATA * 12
 
 
+@pytest.mark.parametrize("count", [0, 1, 30])
+def test_a_write_in_pieces_arrives_whole(store, root, count):
+    store.write_all(f"{root}/a", (bytes([number]) * 2**20 for number in range(count)))
+    assert store.read(f"{root}/a", 0, None) == b"".join(bytes([number]) * 2**20 for number in range(count))
+
+
 def test_the_version_changes_with_the_content_alone(store, path):
     before = store.stat(path).version
     assert store.stat(path).version == before

@@ -243,12 +243,17 @@ def test_twins_in_two_shards_get_hashes_and_each_piece_holds_only_its_own(tmp_pa
 
 
 @pytest.mark.parametrize("rows", [[ROWS[0], ROWS[3]], ROWS[:3]], ids=["as many", "more"])
-def test_a_split_that_is_rebuilt_after_planning_fails_the_export(tmp_path, rows):
+def test_an_export_stays_on_its_version_for_as_long_as_that_is_kept(tmp_path, rows):
     out = make_dataset(tmp_path, ROWS[:2])
     (job,) = plan_exports(str(out), str(tmp_path / "dest"), "folder", None)
+    (late,) = plan_exports(str(out), str(tmp_path / "late"), "folder", None)
     make_dataset(tmp_path, rows)
-    with pytest.raises(DatasetError, match=r"was rebuilt meanwhile\. Export it again"):
-        export_job(job)
+    export_job(job)
+    lines = (tmp_path / "dest/train/metadata.jsonl").read_text().splitlines()
+    assert sorted(json.loads(line)["id"] for line in lines) == sorted(row["id"] for row in ROWS[:2])
+    make_dataset(tmp_path, rows, keep_versions=0)
+    with pytest.raises(DatasetError, match="was rebuilt, and version 1"):
+        export_job(late)
 
 
 @pytest.mark.parametrize("most_listed", [0, 100])

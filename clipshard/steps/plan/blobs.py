@@ -50,9 +50,11 @@ class PublishedRecord:
     def load(self) -> bytes:
         try:
             return self.read(partial(storage.read, self.path))
-        except DamagedRecord:
-            if not (self.kept_path and storage.exists(self.kept_path)):
+        except DamagedRecord as error:
+            if not self.kept_path:
                 raise
+            if not storage.exists(self.kept_path):
+                raise DamagedRecord(f"{error} Or the split was rebuilt, and this version is no longer kept.") from None
         return self.read(partial(storage.read, self.kept_path))
 
     def read(self, read: Callable[[int, int], bytes]) -> bytes:

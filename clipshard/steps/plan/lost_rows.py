@@ -176,8 +176,8 @@ def _unlisted(olds: list[_OldRow], rows: list[Row], settings: Settings) -> list[
     for old in sorted(left, key=lambda old: old.start_us):
         near = index.between(old.start_us, old.end_us)
         if not any(row.start_us <= old.start_us and (old.end_us or _NO_END) <= (row.end_us or 0) for row in near):
-            if heir := next((row for row in near if row.number not in taken), None):
-                taken.add(heir.number)
+            if heir := next((row for row in near if id(row) not in taken), None):
+                taken.add(id(heir))
             else:
                 lost.append(old)
     return lost[sum(row.problem is not None for row in rows) :]

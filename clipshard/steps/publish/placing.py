@@ -45,6 +45,12 @@ def shard_count(settings: Settings, num_rows: int, size: float, earlier: Descrip
     return min(max(math.isqrt(num_rows), int(size // MEAN_SHARD_BYTES) + 1), MOST_SHARDS)
 
 
+def has_outgrown_its_shards(split: Description) -> bool:
+    """An append rewrites a whole shard, and one task holds all of a shard's entries."""
+    count = len(split.shards)
+    return split.size > 4 * MEAN_SHARD_BYTES * count or split.num_examples > 16 * GROUP_ROWS * count
+
+
 def fill_smallest(sizes: Sequence[int], lots: Mapping[int, int]) -> dict[int, int]:
     """Give lots to as few of the smallest shards as will hold them, with none growing past twice the mean."""
     most = 2 * (sum(sizes) + sum(lots.values())) / len(sizes)
