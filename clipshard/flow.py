@@ -6,6 +6,7 @@ the disk, since Beam's local runner would hold them in memory.
 """
 
 import dataclasses
+import gc
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
@@ -25,6 +26,7 @@ Items = Any
 GROUP_ROWS = 8192
 """About how many rows a group is meant to have."""
 _FAN_IN = 64
+_YOUNG_OBJECTS = 200_000
 
 
 class Flow(Protocol):
@@ -73,8 +75,14 @@ class LocalFlow:
 
 def _gathered(sent: Sent) -> Mapping[str, Spill]:
     outputs: dict[str, Spill] = defaultdict(Spill)
-    for output, key, value in sent:
-        outputs[output].add(key, value)
+    # A group is many small objects with no cycles. Looking through them again and again would take a third of the time.
+    usual = gc.get_threshold()
+    gc.set_threshold(max(usual[0], _YOUNG_OBJECTS) if usual[0] else 0)
+    try:
+        for output, key, value in sent:
+            outputs[output].add(key, value)
+    finally:
+        gc.set_threshold(*usual)
     return outputs
 
 

@@ -1,5 +1,6 @@
 """Signs of life from long work, for whoever watches this process for a hang."""
 
+import struct
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,11 +9,13 @@ from enum import Enum, auto
 
 LOADING = 5
 """The timeouts that a function's import may take, since it may load a model."""
+SIGN = struct.Struct("d?")
+"""The last sign of life, as a file has it: when it was given, and whether it was WAITING_FOR_STORAGE."""
 _INTERVAL = 0.1
 
 
 class Message(Enum):
-    """What a decoder process tells the process that started it. Each is sent as a pair, with a value or None."""
+    """What a decoder process tells the process that started it. The first two are signs, and the others are sent."""
 
     WORKING = auto()
     WAITING_FOR_STORAGE = auto()

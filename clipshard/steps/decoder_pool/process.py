@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from multiprocessing.connection import Pipe
@@ -12,7 +13,7 @@ from typing import Any
 
 from clipshard import storage
 from clipshard.errors import BuildError, Reason, StorageError, VideoError
-from clipshard.heartbeat import FunctionCall, Message
+from clipshard.heartbeat import SIGN, FunctionCall, Message
 from clipshard.settings import Settings
 from clipshard.settings.functions import ENVIRONMENT
 
@@ -44,6 +45,7 @@ class DecoderProcess:
         self._timeout = float(settings.decoder_timeout)
         self._ready = False
         self._log = None if settings.verbose or not decodes else tempfile.TemporaryFile()  # noqa: SIM115
+        self._signs = tempfile.TemporaryFile()  # noqa: SIM115
         self._connection, theirs = Pipe()
         with theirs:
             # -P keeps the user's own modules out. In a session of its own, it hears no Ctrl-C that is meant for us.
@@ -55,11 +57,12 @@ class DecoderProcess:
                     "clipshard.steps.decoder_pool.worker",
                     str(theirs.fileno()),
                     str(os.getpid()),
+                    str(self._signs.fileno()),
                 ],
                 stdin=subprocess.DEVNULL,
                 stdout=self._log,
                 stderr=self._log,
-                pass_fds=[theirs.fileno()],
+                pass_fds=[theirs.fileno(), self._signs.fileno()],
                 env=ENVIRONMENT | (_ENVIRONMENT if decodes else {}) | dict(os.environ),
                 start_new_session=True,
             )
@@ -81,10 +84,7 @@ class DecoderProcess:
             self._connection.send(task)
             said = Message.WORKING
             while said is not Message.DONE:
-                if call:
-                    self._await_return(call)
-                else:
-                    self._await_word(waiting_for_storage=said is Message.WAITING_FOR_STORAGE)
+                self._await_word(call)
                 said, value = self._connection.recv()
                 if said is Message.CALLING:
                     call = value
@@ -95,18 +95,19 @@ class DecoderProcess:
         except (EOFError, OSError):
             raise self._death(call) from None
 
-    def _await_return(self, call: FunctionCall) -> None:
-        if not self._connection.poll(seconds := self._timeout * call.timeouts):
-            self.kill()
-            raise FunctionStopped(call, f"had not returned after {seconds:g} s (see decoder_timeout)")
-
-    def _await_word(self, waiting_for_storage: bool) -> None:
-        if self._connection.poll(self._timeout):
-            return
-        is_storage = waiting_for_storage and not self._is_suspended()
-        if is_storage and self._connection.poll(_STORAGE_SECONDS):
-            return
+    def _await_word(self, call: FunctionCall | None) -> None:
+        """Signs of life are looked at only when no word comes, so they cost this process nothing."""
+        began, seconds, is_storage = time.monotonic(), self._timeout * (call.timeouts if call else 1), False
+        left = seconds
+        while left > 0:
+            if self._connection.poll(min(left, seconds)):
+                return
+            last, is_waiting = SIGN.unpack(os.pread(self._signs.fileno(), SIGN.size, 0) or bytes(SIGN.size))
+            is_storage = is_waiting and not call and not self._is_suspended()
+            left = max(last, began) + seconds + _STORAGE_SECONDS * is_storage - time.monotonic()
         self.kill()
+        if call:
+            raise FunctionStopped(call, f"had not returned after {seconds:g} s (see decoder_timeout)")
         if is_storage:
             raise StorageError(f"The storage has not answered for {_STORAGE_SECONDS} s.")
         detail = f"the decoder made no progress for {self._timeout:g} s (decoder_timeout), and was stopped."
@@ -140,5 +141,6 @@ class DecoderProcess:
         if self.is_alive:
             self.kill()
         self._connection.close()
+        self._signs.close()
         if self._log:
             self._log.close()

@@ -55,7 +55,13 @@ def _blame(error: Exception, settings: Settings) -> ClipshardError:
     return BuildError("A fault in clipshard stopped the build. Please report it.\n" + traceback.format_exc())
 
 
-def main(descriptor: int, parent: int) -> None:
+def main(descriptor: int, parent: int, signs: int) -> None:
+    def tell(said: tuple[Message, object]) -> None:
+        if said[0] in (Message.WORKING, Message.WAITING_FOR_STORAGE):
+            os.pwrite(signs, heartbeat.SIGN.pack(time.monotonic(), said[0] is Message.WAITING_FOR_STORAGE), 0)
+        else:
+            connection.send(said)
+
     threading.Thread(target=_follow, args=(parent,), daemon=True).start()
     connection = Connection(descriptor)
     settings, storage_options, parents_path, decodes = connection.recv()
@@ -63,7 +69,7 @@ def main(descriptor: int, parent: int) -> None:
     _set_up(settings, decodes)
     # A function may lie beside the user's script. Those folders come last, so that they hide no library.
     sys.path += [folder for folder in parents_path if folder not in sys.path]
-    heartbeat.listeners.append(connection.send)
+    heartbeat.listeners.append(tell)
     connection.send((Message.DONE, None))
     while True:
         try:
@@ -83,4 +89,4 @@ def main(descriptor: int, parent: int) -> None:
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]), int(sys.argv[2]))
+    main(*map(int, sys.argv[1:]))
