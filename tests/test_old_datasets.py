@@ -1,7 +1,8 @@
 """Datasets that earlier releases wrote open whole. Never regenerate the ones in `data/`: add to them.
 
 In `format1`, video n shows the numbers from 100 n on at 30 frames a second, and only `v0.mp4` has sound.
-The others are built from the same kind of videos, each with its `config.yaml`.
+The others are built from the same kind of videos, each with its `config.yaml`. `format3` has two versions, and an
+index in parts.
 """
 
 import shutil
@@ -19,6 +20,7 @@ from support.videos import number_of
 
 FORMAT_1 = Path(__file__).parent / "data" / "format1"
 FORMAT_2 = Path(__file__).parent / "data" / "format2"
+FORMAT_3 = Path(__file__).parent / "data" / "format3"
 FUNCTIONS = Path(__file__).parent / "data" / "format2_functions"
 PACKED = Path(__file__).parent / "data" / "format2_packed"
 
@@ -105,3 +107,33 @@ def test_a_rebuild_scales_the_packed_frames_that_format_2s_release_left_at_a_tra
     assert after["python"] == pytest.approx(2 * after["frames"].mean())
     assert [each["computed"]["python"] for each in runs] == [1, 0]
     assert run("verify", "out", "--deep").returncode == 0
+
+
+@pytest.mark.parametrize(("version", "added"), [(None, {"e": [30, 45]}), (1, {})])
+def test_format_3_opens_whole_in_both_its_versions(version, added):
+    items = list(clipshard.Dataset(FORMAT_3 / "out", "train", version=version, keys=["id", "frames", "mos", "log_mel"]))
+    numbers = {item["id"]: [number_of(frame) for frame in item["frames"]] for item in items}
+    assert numbers == {"a": [0, 15], "b": [115, 130, 145]} | added
+    assert (items[0]["mos"], items[0]["log_mel"].shape) == (3.5, (98, 64))
+
+
+def test_format_3_verifies_rebuilds_without_its_videos_and_restores(tmp_path):
+    folder = shutil.copytree(FORMAT_3, tmp_path / "copy")
+    assert run("verify", folder / "out", "--deep").returncode == 0
+    (folder / "gone.mp4").touch()
+    found = build(folder / "train.csv", folder / "out", folder / "config.yaml", keep_versions=2)
+    assert (found["last_run"]["reused"], found["num_dropped"], found["num_failed"]) == (3, 1, 1)
+    assert shard_bytes(folder / "out") == shard_bytes(FORMAT_3 / "out")
+    assert run("restore", folder / "out", "--split=train", "--version=1").returncode == 0
+    assert list(examples(folder / "out")) == ["a", "b"]
+
+
+@pytest.mark.parametrize(("data", "video"), [(FORMAT_1, "gone.mp4"), (FORMAT_2, "v0.mp4")], ids=["1", "2"])
+def test_a_rebuild_keeps_an_earlier_format_as_version_1(tmp_path, data, video):
+    folder = shutil.copytree(data, tmp_path / "copy")
+    (folder / video).touch()
+    reader = clipshard.Dataset(folder / "out", "train")
+    assert build(folder / "train.csv", folder / "out", folder / "config.yaml", num_shards=5)["version"] == 2
+    assert [item["id"] for item in reader] == list(examples(data / "out"))
+    assert run("restore", folder / "out", "--split=train").returncode == 0
+    assert (shard_bytes(folder / "out"), run("verify", folder / "out").returncode) == (shard_bytes(data / "out"), 0)

@@ -1,0 +1,13 @@
+fps: 2
+short_side: 48
+num_shards: 3
+decode_audio: true
+sample_rate: 4000
+frame_format: mp4
+audio_format: flac
+number_columns: mos
+span_columns: [actions]
+span_format: "{label} {start} {end}"
+box_columns: [x1, y1, x2, y2]
+features: [quality, log_mel]
+keep: mos > 2
