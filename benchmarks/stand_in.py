@@ -1,5 +1,6 @@
 """Runs the build command with a stand-in for the decoder, on lists of videos that are empty files."""
 
+import gc
 import os
 import subprocess
 import sys
@@ -59,7 +60,10 @@ def build(
 
 
 def main() -> None:
-    from clipshard.pipeline import cli
+    gc.set_threshold(200_000)  # As the command does before its imports.
+    import apache_beam as beam
+
+    from clipshard.pipeline import cli, graph
     from clipshard.pipeline.runners import Runner
     from clipshard.records.facts import ClipFacts
     from clipshard.steps.extract.staging import stage_clip
@@ -81,7 +85,7 @@ def main() -> None:
             for request in getattr(work, "requests", ()):
                 yield Clip(request.row, 0, 0, facts, self.workspace.recipe.format, work.version, media, decoded=True)
 
-    decode_clips._Decode = StandIn
+    graph.decode_clips = beam.ptransform_fn(lambda work, *job: StandIn(work.pipeline, *job).over(work, "Decode", {}))
     Runner._check_paths = lambda *_: None  # The cluster is on this machine.
     sys.argv[1:] = ["build", *sys.argv[3:]]
     cli.main()
