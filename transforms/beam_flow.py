@@ -1,6 +1,7 @@
 """Runs the steps of `clipshard/flow.py` as Beam transforms, each behind a shuffle."""
 
 import pickle
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -14,6 +15,15 @@ from clipshard.transforms.threaded_fn import ThreadedFn
 
 _BATCH = 1024
 _Pair = tuple[int, bytes]
+
+
+def _packed(value: Any) -> bytes:
+    """Rows are much alike, and a shuffle is paid for by the byte."""
+    return zlib.compress(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), 1)
+
+
+def unpacked(data: bytes) -> Any:
+    return pickle.loads(zlib.decompress(data))
 
 
 class _Outputs(Mapping[str, Items]):
@@ -79,7 +89,7 @@ class BeamFlow:
 def values_of(items: Items, name: str) -> Any:
     """Return an output's values as a plain PCollection, spread over the workers."""
     values = items | f"{name}.Values" >> beam.Values() | f"{name}.Spread" >> beam.Reshuffle()
-    return values | f"{name}.Load" >> beam.Map(pickle.loads)
+    return values | f"{name}.Load" >> beam.Map(unpacked)
 
 
 def sent_on(collections: Sequence[Any], name: str, send: Callable[[list[Any]], Sent]) -> Mapping[str, Items]:
@@ -127,17 +137,17 @@ class _Step(ThreadedFn):
             return
         while self._places:
             place = self._places.pop()
-            self._arguments[place] = pickle.loads(sides[len(self._places)][0][1])
+            self._arguments[place] = unpacked(sides[len(self._places)][0][1])
         key, values = element
         yield from super().process((key, values if self._threads == 1 else list(values)))
 
     def work(self, element: tuple[int, Iterable[bytes]]) -> Iterable[tuple[str, int, Any]]:
-        return self._function(element[0], map(pickle.loads, element[1]), *self._arguments)
+        return self._function(element[0], map(unpacked, element[1]), *self._arguments)
 
     def emit(self, result: tuple[str, int, Any]) -> tuple[str | None, Any]:
         output, key, value = result
         observe(value)
-        return output, (key, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+        return output, (key, _packed(value))
 
 
 class _Send(beam.DoFn):
@@ -162,4 +172,4 @@ class _Send(beam.DoFn):
             if self._spills:
                 self._spills[output].add(key, value)
             else:
-                yield output, (key, pickle.dumps(value, pickle.HIGHEST_PROTOCOL))
+                yield output, (key, _packed(value))

@@ -1,7 +1,6 @@
 """Manifest to Rows."""
 
 import dataclasses
-import pickle
 import sys
 from collections.abc import Iterable
 from itertools import starmap
@@ -22,7 +21,7 @@ from clipshard.records.rows import Row
 from clipshard.settings.config import Config
 from clipshard.steps.plan.listing import fixed_labels, row_finisher
 from clipshard.transforms.arguments import FOR_READING, settings_of
-from clipshard.transforms.beam_flow import BeamFlow
+from clipshard.transforms.beam_flow import BeamFlow, unpacked
 
 _PATHS = ("video_root_path", "label_map")
 
@@ -47,7 +46,7 @@ class ReadManifest(beam.PTransform):
         read = read_lists(flow, lists, groups=sys.maxsize)
         chosen = flow.only(flow.start("ChooseRoot", _choose, read.listing, lists)["chosen"])
         rows = flow.step("FinishRows", _finish, [read.rows, positions(flow, read)], read.listing, chosen)["rows"]
-        return rows | "Load" >> beam.FlatMapTuple(lambda _, batch: pickle.loads(batch)).with_output_types(Any)
+        return rows | "Load" >> beam.FlatMapTuple(lambda _, batch: unpacked(batch)).with_output_types(Any)
 
 
 def _choose(listing: Listing, lists: Lists) -> Sent:
