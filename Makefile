@@ -29,6 +29,7 @@ bench-scale: export CLIPSHARD_EMULATORS = $(CURDIR)/.venv-tools
 bench-scale: bench-install .venv/.cluster .venv-tools/.ready flink
 	$(if $(FOOTAGE),.venv-bench/bin/python benchmarks/memory.py $(FOOTAGE))
 	.venv-bench/bin/python benchmarks/planning.py
+	.venv-bench/bin/python benchmarks/report.py
 	$(BIN)/python benchmarks/growth.py
 	$(BIN)/python benchmarks/clusters.py
 

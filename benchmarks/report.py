@@ -81,12 +81,13 @@ def write_split(seed: Split, paths: SplitPaths, first: int, count: int, classes:
         Failure(row=k, id=f"f{k}", video_path=f"videos/gone-{k}.mp4", reason=reason, detail="it is gone.")
         for k, reason in enumerate(reasons)
     ]
+    Path(paths.failures).write_bytes(data := failures.HEADER + failures.failure_lines(failed))
+    lists = [File(paths.relative(paths.failures), len(data), file_checksum(paths.failures), len(failed))]
     description = dataclasses.replace(
         seed.description, split=paths.split, num_examples=count, num_failed=len(failed), num_classes=classes,
-        labels={f"class {k}": k for k in range(classes)}, shards=shards, index=parts,
+        labels={f"class {k}": k for k in range(classes)}, shards=shards, index=parts, lists=lists,
         failures={"missing": count // 10, "damaged": 1},
     )  # fmt: skip
-    Path(paths.failures).write_bytes(failures.HEADER + failures.failure_lines(failed))
     Path(paths.description).write_bytes(description.to_json())
 
 

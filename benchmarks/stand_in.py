@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 HEADER = "video_path,start,end,label,caption\n"
+COMMAND = [sys.executable, "-m", "clipshard.pipeline"]
 
 
 def line(row: int, each: int = 4) -> str:
