@@ -65,6 +65,13 @@ def test_a_split_that_has_outgrown_its_shards_is_told_to_reshard(project, monkey
         assert ("Pass --reshard" in caplog.text) == is_told
 
 
+def test_a_split_with_the_most_shards_is_not_told_to_reshard(project, monkeypatch, caplog):
+    monkeypatch.setattr(placing, "MEAN_SHARD_BYTES", 1)
+    monkeypatch.setattr(placing, "MOST_SHARDS", 2)
+    assert len(project.build(project.rows(4))["shards"]) == 2
+    assert "Pass --reshard" not in caplog.text
+
+
 def messy():
     rows = [row | {"mos": n % 5} for n, row in enumerate(clips(0, 30))]
     return [row | {"video_path": f"gone{n}.mp4"} if n % 7 == 3 else row for n, row in enumerate(rows)]

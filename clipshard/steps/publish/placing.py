@@ -48,7 +48,8 @@ def shard_count(settings: Settings, num_rows: int, size: float, earlier: Descrip
 def has_outgrown_its_shards(split: Description) -> bool:
     """An append rewrites a whole shard, and one task holds all of a shard's entries."""
     count = len(split.shards)
-    return split.size > 4 * MEAN_SHARD_BYTES * count or split.num_examples > 16 * GROUP_ROWS * count
+    are_large = split.size > 4 * MEAN_SHARD_BYTES * count or split.num_examples > 16 * GROUP_ROWS * count
+    return are_large and count < MOST_SHARDS
 
 
 def fill_smallest(sizes: Sequence[int], lots: Mapping[int, int]) -> dict[int, int]:
