@@ -113,6 +113,7 @@ def main() -> None:
     arguments, manifest = (parsed := parser.parse_args()), parsed.folder.resolve() / "train.csv"
     import conftest  # noqa: F401 - It keeps the clients on this machine.
 
+    manifest.parent.mkdir(parents=True, exist_ok=True)
     if arguments.nights:
         on_a_disk(manifest, arguments.rows, arguments.nights)
     for kind in arguments.buckets:
