@@ -134,7 +134,7 @@ def fail_at(monkeypatch, step):
         return call
 
     def faulty_publish(*args):
-        for name in ("write", "move", "delete"):
+        for name in ("write", "move", "set_aside", "delete"):
             monkeypatch.setattr(storage, name, failing(getattr(storage, name)))
         publish(*args)
 
