@@ -56,6 +56,7 @@ def _chosen(paths: SplitPaths, number: int | None) -> Description:
 
 
 def _swap(paths: SplitPaths, current: Description, kept: Description) -> Description:
+    swap.refuse_folders_in_the_way(paths)
     if foreign := swap.foreign_files(paths):
         raise UsageError(f"A restore would remove files that clipshard did not write: {some(foreign, 3)}. Move them.")
     moving = versions.own_files(paths, kept, current)

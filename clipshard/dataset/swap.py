@@ -25,7 +25,7 @@ from clipshard import storage
 from clipshard.dataset import failures, versions
 from clipshard.dataset.description import Description, File, NotADescription, file_checksum, find_description
 from clipshard.dataset.paths import SplitPaths
-from clipshard.errors import DatasetError, log
+from clipshard.errors import DatasetError, UsageError, log
 from clipshard.storage.threads import parallel_map
 
 
@@ -101,6 +101,8 @@ def finish(paths: SplitPaths, journal: Journal, still_ours: Callable[[], object]
         storage.write(paths.kept_description(old.version), old.to_json(), durable=True)
     # An index may turn from a file into a folder, or back, so the stale files go first.
     list(parallel_map(remove, journal.stale, paths.output))
+    for index in {paths.index, paths.dropped_index} & {paths.file(move.target) for move in journal.moves}:
+        _delete_hidden(index)
     _delete_empty_indexes(paths)
     try:
         is_whole = all(list(parallel_map(move_in, journal.moves, paths.output)))
@@ -135,6 +137,13 @@ def _undo(paths: SplitPaths, journal: Journal, old: Description | None, replaced
     if old:
         storage.delete(paths.kept_description(old.version))
     storage.delete(paths.journal)
+
+
+def _delete_hidden(folder: str) -> None:
+    """A file browser leaves such files in a folder of parts, which must now give way to one file."""
+    for name in storage.names(folder):
+        if name.startswith("."):
+            (storage.delete_tree if name.endswith("/") else storage.delete)(storage.join(folder, name))
 
 
 def _delete_empty_indexes(paths: SplitPaths) -> None:
@@ -205,6 +214,19 @@ def foreign_files(paths: SplitPaths) -> list[str]:
     if storage.exists(paths.dropped) and not index_files(paths, paths.dropped_index) and not journal:
         foreign += [] if description and description.num_dropped else [paths.dropped]
     return [paths.file(name) for name in shard_files(paths) if name not in ours] + foreign
+
+
+def refuse_folders_in_the_way(paths: SplitPaths) -> None:
+    output, meta = paths.output, storage.parent(paths.description)
+    found = [paths.file(name) for name in storage.names(output) if name[-1] == "/" and paths.is_shard_name(name[:-1])]
+    folders = {storage.join(meta, name) for name in storage.names(meta)}
+    found += folders & {f"{path}/" for path in (paths.description, paths.failures, paths.dropped, paths.journal)}
+    if found:
+        raise UsageError(f"{found[0]} is a folder, where clipshard must write a file. Move it away.")
+    for index in (path for path in (paths.index, paths.dropped_index) if f"{path}/" in folders):
+        for name in storage.names(index):
+            if not name.startswith(".") and not paths.is_own(paths.relative(storage.join(index, name))):
+                raise UsageError(f"{index}/ is a folder that clipshard must replace, and has {name}. Move it away.")
 
 
 def finish_interrupted(paths: SplitPaths) -> None:

@@ -184,3 +184,39 @@ def test_a_video_that_is_replaced_by_a_broken_one_of_its_size_is_not_dropped_una
     (project.folder / "v0.mp4").write_bytes(bytes((project.folder / "v0.mp4").stat().st_size))
     with pytest.raises(clipshard.BuildError, match=r"would be lost.*v0\.mp4"):
         project.build(number_columns="mos", keep="mos > 0", fps=1)
+
+
+@pytest.mark.parametrize("split", ["train", "val"])
+def test_a_restore_frees_no_label_number_that_a_kept_version_has(project, command, split):
+    def rows(*labels):
+        return [{"id": label, "video_path": f"v{n}.mp4", "label": label} for n, label in enumerate(labels)]
+
+    project.build(rows("a", "b"))
+    project.build(rows("a", "b", "cat"))
+    assert command("restore", project.out, "--split=train")[0] == 0
+    assert project.build(rows("a", "b"))["labels"] == {"a": 0, "b": 1}
+    assert project.build(rows("a", "b", "dog"), split=split, keep_versions=3)["labels"] == {"a": 0, "b": 1, "dog": 3}
+    assert command("restore", project.out, "--split=train", "--version=2")[0] == 0
+    assert Split.open(project.out, "train").description.labels == {"a": 0, "b": 1, "cat": 2}
+
+
+def test_a_label_that_is_renamed_makes_a_version_and_a_further_one_does_not(project):
+    label_map, rows = project.folder / "labels.txt", [{"video_path": "v0.mp4", "label": "a"}]
+    for names, version in (("a b", 1), ("a b c", 1), ("a x c", 2)):
+        label_map.write_text(names.replace(" ", "\n"))
+        assert project.build(rows, label_map=label_map)["version"] == version
+    assert Split.open(project.out, "train", 1).description.labels == {"a": 0, "b": 1, "c": 2}
+
+
+def test_a_restore_makes_an_index_one_file_again_whatever_lies_among_its_parts(project, monkeypatch, command):
+    in_small_pieces(monkeypatch, rows=4)
+    project.build(project.rows(3), num_shards=3)
+    before = shard_bytes(project.out)
+    project.build(project.rows(12))
+    (index := project.out / "_meta/train.index.parquet").joinpath(".DS_Store").touch()
+    (index / "notes.txt").touch()
+    assert "notes.txt. Move it away." in command("restore", project.out, "--split=train")[1]
+    assert len(clipshard.Dataset(project.out, "train")) == 12
+    (index / "notes.txt").unlink()
+    assert command("restore", project.out, "--split=train")[0] == 0
+    assert (index.is_file(), shard_bytes(project.out)) == (True, before)

@@ -3,12 +3,13 @@
 import dataclasses
 import math
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
 from clipshard import storage
 from clipshard.dataset import swap
-from clipshard.dataset.description import Description
+from clipshard.dataset.description import Description, other_descriptions
 from clipshard.dataset.differences import changed_settings
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import DatasetError, UsageError, log
@@ -73,6 +74,8 @@ def check_job(settings: Settings, run_id: str, is_local: bool = True) -> Checked
         read, is_whole = read_lists(LocalFlow(), lists, lists.groups), True
         paths, earlier = _place(settings, read.listing)
     listing = read.listing
+    if not earlier and not settings.split and not settings.limit and paths.split == lists.stem:
+        _check_is_not_renamed(files.given_paths(files.absolute(settings.csv_path)), paths)
     for warning in listing.warnings:
         log.warning("%s", warning)
 
@@ -120,23 +123,24 @@ def _place(settings: Settings, listing: Listing) -> tuple[SplitPaths, Descriptio
     try:
         if not storage.scheme(output) and storage.exists(output.rstrip("/")):
             raise UsageError(f"output_path {settings.output_path} is a file, and must be a folder.")
-        in_the_way = [paths.file(n) for n in storage.names(output) if n.endswith("/") and paths.is_shard_name(n[:-1])]
-        meta = storage.parent(paths.description)
-        folders = {storage.join(meta, name) for name in storage.names(meta)}
-        in_the_way += folders & {
-            f"{path}/" for path in (paths.description, paths.failures, paths.dropped, paths.journal)
-        }
-        for index in (path for path in (paths.index, paths.dropped_index) if f"{path}/" in folders):
-            inside = (storage.join(index, name) for name in storage.names(index) if not name.startswith("."))
-            in_the_way += [f"{index}/"] * any(not paths.is_own(paths.relative(path)) for path in inside)
-        if in_the_way:
-            raise UsageError(f"{in_the_way[0]} is a folder, where the build must write a file. Move it away.")
+        swap.refuse_folders_in_the_way(paths)
         earlier = swap.last_described(paths)
     except (DatasetError, PermissionError) as error:
         raise UsageError(str(error)) from None
     if earlier and settings.limit and not earlier.is_trial:
         raise UsageError(f"{paths.split!r} is a real split, and a trial set would replace it. Pass another --split.")
     return paths, earlier
+
+
+def _check_is_not_renamed(given: Sequence[str], paths: SplitPaths) -> None:
+    """Further lists may change what the lists' names have in common, and the split's readers would never see them."""
+    with suppress(DatasetError):  # Numbering the labels reports it.
+        for other in other_descriptions(paths) if len(given) > 1 else ():
+            if (its := set(files.given_paths(other.settings["csv_path"]))) and its < set(given):
+                raise UsageError(
+                    f"The split {other.split!r} was built from some of these lists. Pass --split {other.split} to add "
+                    f"the others to it, or --split {paths.split} to build a new one."
+                )
 
 
 def _warn(job: Job, earlier: Description | None) -> None:

@@ -6,10 +6,11 @@ from contextlib import contextmanager
 from typing import Any
 
 from clipshard import storage
-from clipshard.dataset import swap
+from clipshard.dataset import swap, versions
 from clipshard.dataset.claim import Claim, holding, own_claim, rival_claims, write_claim
-from clipshard.dataset.description import other_descriptions
+from clipshard.dataset.description import other_descriptions, split_names
 from clipshard.dataset.labels import clash, number_labels
+from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import DatasetError, UsageError, log
 from clipshard.flow import Flow, Items, Sent
 from clipshard.manifest.survey import Listing
@@ -99,7 +100,18 @@ def _label_numbers(job: Job, listing: Listing, settings: Settings) -> dict[str, 
             log.warning("Label numbers in %s disagree: %s. This split follows the others.", paths.output, problem)
         else:
             given |= labels
-    labels = number_labels(listing.label_names, given)
+    names = set(listing.label_names)
+    numbers = number_labels(names, given if names <= given.keys() else _with_kept(given, paths))
+    labels = {name: number for name, number in numbers.items() if name in given or name in names}
     if given and (new := [name for name in labels if name not in given]):
         log.warning("%s added to those that %s has: %s.", counted(len(new), "new label"), paths.output, some(new))
     return labels
+
+
+def _with_kept(given: dict[str, int], paths: SplitPaths) -> dict[str, int]:
+    """Add the numbers that only kept versions have, as after a restore. People may read those, or restore them."""
+    for split in split_names(paths.output):
+        for kept in reversed(versions.kept_versions(SplitPaths(paths.output, split))):
+            if not kept.is_trial and not clash(kept.labels, given):
+                given = given | kept.labels
+    return given

@@ -69,7 +69,8 @@ def describe(
         ids_checksum=xxhash.xxh3_64_hexdigest(ascii(ids).encode()),
         ranges=widest(part.ranges for part in parts),
     )
-    if earlier and new.has_records_of(earlier):  # Then it is no new version, and expels none.
+    # Then it is no new version, and expels none. Further labels may be no more than those of another split.
+    if earlier and new.has_records_of(earlier) and earlier.labels.items() <= labels.items():
         return dataclasses.replace(
             new, version=earlier.version, published_at=earlier.published_at, restored_from=earlier.restored_from
         )
