@@ -10,8 +10,9 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, dataclass
 
 from clipshard import storage
-from clipshard.dataset.paths import WORK, SplitPaths
+from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import BuildError, UsageError
+from clipshard.storage.own_folders import WORK
 
 
 @dataclass(frozen=True)

@@ -12,11 +12,12 @@ from typing import Any
 import xxhash
 
 from clipshard import storage
-from clipshard.dataset.paths import DESCRIPTION_SUFFIX, JOURNAL_SUFFIX, META, SplitPaths
+from clipshard.dataset.paths import DESCRIPTION_SUFFIX, JOURNAL_SUFFIX, SplitPaths
 from clipshard.dataset.upgrade import upgraded_description
 from clipshard.errors import DatasetError
 from clipshard.records.fields import Field
 from clipshard.records.record_format import RecordFormat
+from clipshard.storage.own_folders import META
 
 FORMAT = "clipshard"
 FORMAT_VERSION = 3

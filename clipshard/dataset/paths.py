@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 
 from clipshard import storage
+from clipshard.storage.own_folders import META, WORK
 
-META, WORK = "_meta", "_work"
 DESCRIPTION_SUFFIX, JOURNAL_SUFFIX = ".json", ".publishing"
 
 

@@ -5,7 +5,7 @@ import re
 import uuid
 
 from clipshard import storage
-from clipshard.dataset.paths import WORK
+from clipshard.storage.own_folders import WORK
 
 _NAME = "train.parquet"
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 
 from clipshard import storage
 from clipshard.errors import UsageError
@@ -16,6 +16,7 @@ from clipshard.manifest.json_document import json_document_table
 from clipshard.manifest.json_lines import has_object_lines, json_lines_table
 from clipshard.manifest.nested import with_nested_values
 from clipshard.manifest.row_maker import RowMaker
+from clipshard.manifest.span_values import SpanLengths
 from clipshard.manifest.table import Origin, Table
 from clipshard.manifest.text_file import opening, texts
 from clipshard.settings import Settings
@@ -33,7 +34,6 @@ class Opening:
     """What a list's first rows decide for all of its blocks."""
 
     names: Sequence[str]
-    span_value_columns: tuple[str, ...]
     decimal_marks: set[str]
 
 
@@ -48,6 +48,8 @@ class Block:
     encoding_doubt: str | None = None
     opening: Opening | None = None
     """None if it is the list's only block."""
+    span_lengths: SpanLengths | None = None
+    """None if it is the split's only block."""
 
     def origin(self) -> Origin:
         origin = Origin(self.file.name, self.offset, self.key)
@@ -57,22 +59,35 @@ class Block:
     def maker(self, settings: Settings, label_names: Mapping[str, str], origin: Origin) -> RowMaker:
         opening = self.opening
         table = with_nested_values(self.form(settings, origin), settings, origin, opening.names if opening else ())
-        if opening and self.offset:
-            settings = dataclasses.replace(settings, span_value_columns=opening.span_value_columns)
-        maker = RowMaker(
-            table, find_columns(table.names, settings, origin), settings, origin, label_names, self.file.folder
-        )
+        columns = find_columns(table.names, settings, origin)
+        maker = RowMaker(table, columns, settings, origin, label_names, self.file.placer(), self.span_lengths)
         maker.numbers.marks_elsewhere = opening.decimal_marks if opening else set()
         return maker
 
 
-def blocks_of(number: int, file: ListFile, settings: Settings) -> Iterator[Block]:
+def blocks_of(number: int, file: ListFile, settings: Settings, span_lengths: SpanLengths | None) -> Iterator[Block]:
     """Yield the blocks of the list that is the `number`th of a split."""
     blocks = _blocks(number, file, settings)
     first = list(islice(blocks, 2))
     opening = _opening(_blocks(number, file, settings), settings) if len(first) > 1 else None
-    yield from (dataclasses.replace(block, opening=opening) for block in chain(first, blocks))
+    yield from (
+        dataclasses.replace(block, opening=opening, span_lengths=span_lengths) for block in chain(first, blocks)
+    )
     file.check_unchanged()
+
+
+def span_lengths_of(files: Sequence[ListFile], settings: Settings) -> SpanLengths | None:
+    """Return what decides, for all blocks of a split, which columns have a value for each span."""
+    if settings.spans_as != "clips" or settings.span_value_columns:
+        return None
+    rest = (block for number, file in enumerate(files) for block in blocks_of(number, file, settings, SpanLengths()))
+    if len(first := list(islice(rest, 2))) == 1:
+        return None
+    seen = SpanLengths()
+    for block in takewhile(lambda _: seen.rows_left, chain(first, rest)):
+        with (origin := block.origin()).doubting():
+            block.maker(settings, {}, origin).measure_spans(seen)
+    return seen
 
 
 def _blocks(number: int, file: ListFile, settings: Settings) -> Iterator[Block]:
@@ -120,13 +135,11 @@ def _opening(blocks: Iterator[Block], settings: Settings) -> Opening:
             table = with_nested_values(block.form(settings, origin), settings, origin, names)
             names = list(table.names)
             try:
-                maker = RowMaker(table, find_columns(names, settings, origin), settings, origin, {})
+                maker = RowMaker(table, find_columns(names, settings, origin), settings, origin, {}, str, SpanLengths())
             except UsageError as error:
                 if left == 1 or (table.delimiter and not any("." in name for name in named_columns(settings))):
                     raise
                 refusal = error
                 continue
-        stored = {**maker.columns.numbers, **maker.columns.context}
-        by_span = tuple(name for name, place in stored.items() if place in maker.by_span)
-        return Opening(names, by_span or ("none",), maker.numbers.decimal_marks() if table.delimiter else set())
+        return Opening(names, maker.numbers.decimal_marks() if table.delimiter else set())
     raise refusal

@@ -3,22 +3,28 @@
 import os
 import posixpath
 import re
+import string
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from functools import cache
 
 from clipshard import storage
 from clipshard.errors import BuildError, UsageError
+from clipshard.links.locations import is_relative, under
 from clipshard.manifest.paths import conceal
 from clipshard.manifest.split_names import kind_of, kind_of_folder
 from clipshard.manifest.text_file import opening
 from clipshard.settings import Settings
+from clipshard.storage.own_folders import META, WORK
 from clipshard.storage.threads import parallel_map
 from clipshard.text import counted, printable
 
 CsvPath = str | os.PathLike[str] | Sequence[str | os.PathLike[str]]
 _MAGIC = re.compile(r"[*?[]")
+_CLIMB = re.compile(r"((?:\.\./)+)(?!.*\.\./)(.*?)([^/]*/?)", re.DOTALL)
+_DATASETS_OWN = (f"{META}/", f"{WORK}/")
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,25 @@ class ListFile:
     version: str
     folder: str
     """What goes before its relative paths, so that they start from `home`. The first list has none."""
+    home: str
+
+    def placer(self) -> Callable[[str], str]:
+        """Return the function that gives a listed path as seen from `home`, which is one path whatever list has it."""
+        if not self.folder:
+            return str
+        below = under(self.folder)
+        # On a disk, `..` leads to the parent of a link's target.
+        resolve: Callable[[str], str] = posixpath.normpath if storage.scheme(self.home) else cache(os.path.realpath)
+        base = resolve(posixpath.join("/", self.home))
+
+        def placed(path: str) -> str:
+            if not (climb := _CLIMB.fullmatch(path)) or not is_relative(self.folder):
+                return below(path)
+            up, down, name = climb.groups()
+            way = posixpath.relpath(f"{resolve(posixpath.join(base, self.folder, up))}/{down}", base)
+            return name if way == "." else f"{way}/{name}"
+
+        return placed
 
     def check_unchanged(self) -> None:
         if not storage.exists(self.path) or storage.stat(self.path).version != self.version:
@@ -73,6 +98,7 @@ def home(csv_path: str | Sequence[str] | None) -> str:
 def _matches(folder: str, parts: Sequence[str]) -> Iterator[str]:
     part, *rest = parts
     names = [name for name in storage.names(folder) if part.startswith(".") or not name.startswith(".")]
+    names = [name for name in names if name not in _DATASETS_OWN or name == f"{part}/"]
     if part == "**":
         yield from _matches(folder, rest or ["*"])
     for name in names:
@@ -109,7 +135,7 @@ def list_files(settings: Settings) -> list[ListFile]:
         with opening(path, "--csv_path"):
             size, version = storage.stat(path)
         folder = "" if settings.video_root_path else _way(first, storage.parent(storage.absolute(path)))
-        return ListFile(path, shown(path), size, version, folder)
+        return ListFile(path, shown(path), size, version, folder, first)
 
     return list(parallel_map(found, paths, paths[0]))
 
@@ -137,7 +163,9 @@ def split_stem(csv_path: str | Sequence[str] | None, files: Sequence[ListFile]) 
     common = os.path.commonprefix(starts)  # noqa: RUF071 - these are names
     if all(stem(path) == common for path in given):
         return common
-    name = re.sub(r"[\W\d_]+$", "", common)
+    # Numbers that stand alone count the lists. One that ends a word, as in `ucf101`, stays unless it differs.
+    differs = any(start[len(common) :][:1].isdigit() for start in starts)
+    name = re.sub(r"[\W_][\W\d_]*$", "", common.rstrip(string.digits) if differs else common)
     if len({kind_of(stem(file.path)) for file in files}) > 1 or any(
         stem(f.path)[len(name) :][:1].isalpha() for f in files
     ):

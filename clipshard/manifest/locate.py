@@ -91,6 +91,16 @@ def choose_root(listing: Listing, lists: Lists, earlier: str | None = None) -> s
             return isinstance(error.__context__, UnreadableError)
         return True
 
+    if (
+        lists.has_folders
+        and not given
+        and not is_there(under(roots[0])(listed[0]))
+        and is_there(os.path.abspath(listed[0]))
+    ):
+        raise UsageError(
+            f"{shown(settings.csv_path)}: {listed[0]} starts from the current folder, but the paths of lists in "
+            "several folders start from their own. Set --video_root_path to the folder that they all start from."
+        )
     # Lists often name many videos that could never be fetched, so the first rows don't have the last word.
     spread = listing.spread_paths[:: 1 + len(listing.spread_paths) // 64 if storage.scheme(roots[0]) else 1]
     for sample in (listed, spread):

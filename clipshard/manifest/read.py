@@ -18,6 +18,7 @@ from clipshard.manifest.files import ListFile, changed, list_files, shown, split
 from clipshard.manifest.label_map import LabelMap, read_label_map
 from clipshard.manifest.merge import as_list
 from clipshard.manifest.parsing import Parsed, Settled, parse, settle
+from clipshard.manifest.span_values import SpanLengths
 from clipshard.manifest.survey import Listing, Place, Survey, judged
 from clipshard.records.rows import Row
 from clipshard.settings import Settings
@@ -34,6 +35,7 @@ class Lists:
     has_folders: bool
     """Whether their relative paths start from several folders."""
     groups: int
+    span_lengths: SpanLengths | None
 
     @classmethod
     def of(cls, settings: Settings) -> "Lists":
@@ -43,7 +45,11 @@ class Lists:
         # Parquet packs a row into a few bytes.
         weight = sum(file.size * (8 if file.path.lower().endswith((".parquet", ".pq")) else 1) for file in files)
         groups = max(math.ceil(weight / blocks.BLOCK_BYTES), 1)
-        return cls(settings, split_stem(settings.csv_path, files), _versions(files), size, has_folders, groups)
+        stem, span_lengths = split_stem(settings.csv_path, files), blocks.span_lengths_of(files, settings)
+        return cls(settings, stem, _versions(files), size, has_folders, groups, span_lengths)
+
+    def blocks_of(self, number: int, file: ListFile) -> Iterator[blocks.Block]:
+        return blocks.blocks_of(number, file, self.settings, self.span_lengths)
 
 
 def _versions(files: Iterable[ListFile]) -> str:
@@ -74,7 +80,7 @@ def read_lists(flow: Flow, lists: Any, groups: int) -> Read:
 def read_opening(lists: Lists) -> tuple[Read, bool]:
     """Read the first block that has rows. Also tell whether that is all there is."""
     files, settings, flow = list_files(lists.settings), lists.settings, LocalFlow()
-    rest = (block for number, file in enumerate(files) for block in blocks.blocks_of(number, file, settings))
+    rest = (block for number, file in enumerate(files) for block in lists.blocks_of(number, file))
     first = list(islice(rest, 2))
     names = _label_map(settings).names
 
@@ -130,7 +136,7 @@ def _find(lists: Lists) -> Sent:
 
 def _cut(number: int, files: Iterable[ListFile], lists: Lists) -> Sent:
     names = _label_map(lists.settings).names
-    return (("blocks", b.key, (b, names)) for file in files for b in blocks.blocks_of(number, file, lists.settings))
+    return (("blocks", b.key, (b, names)) for file in files for b in lists.blocks_of(number, file))
 
 
 def _parse(key: int, cut: Iterable[tuple[blocks.Block, dict[str, str]]], lists: Lists) -> Sent:

@@ -3,12 +3,11 @@
 import dataclasses
 import hashlib
 import posixpath
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
 from typing import NamedTuple
 
 from clipshard.links.conceal import conceal as conceal_text
-from clipshard.links.locations import under
 from clipshard.manifest.annotations import AnnotationReader, ListedSpan, captions_in
 from clipshard.manifest.columns import VIDEO_STEM, Columns
 from clipshard.manifest.merge import Number
@@ -16,7 +15,7 @@ from clipshard.manifest.nested import parsed_list, perhaps_texts
 from clipshard.manifest.numbers import NumberReader, true_rate
 from clipshard.manifest.paths import conceal, locate, quoted
 from clipshard.manifest.pieces import TimeIndex
-from clipshard.manifest.span_values import columns_by_span
+from clipshard.manifest.span_values import SpanLengths, columns_by_span
 from clipshard.manifest.table import ListCell, Origin, Record, RowProblem, Table, several, single
 from clipshard.media.units import MICROSECONDS
 from clipshard.records.rows import Row
@@ -45,11 +44,15 @@ class RowMaker:
         settings: ManifestSettings,
         origin: Origin,
         names: Mapping[str, str],
-        folder: str = "",
+        placed: Callable[[str], str],
+        span_lengths: SpanLengths | None,
     ) -> None:
-        """`names` has the label that each class number stands for, and `folder` goes before relative paths."""
+        """`names` has the label that each class number stands for, and `placed` gives a listed path as it is stored.
+
+        Without `span_lengths`, this table is the split's only one, and they are taken from it.
+        """
         self.table, self.columns, self._settings, self._origin = table, columns, settings, origin
-        self._placed = under(folder) if folder else str
+        self._placed = placed
         self.numbers = NumberReader(table.delimiter, self._all_numbers, settings.first_frame or 0)
         self._label_names = names
         self._annotations = AnnotationReader(table.names, columns, settings, self.numbers, self._labels_of)
@@ -68,7 +71,13 @@ class RowMaker:
         self.by_span: list[int] = []
         """The columns of which each span's clip gets its own value."""
         if settings.spans_as == "clips":
-            self.by_span = columns_by_span(settings.span_value_columns, table, columns, self._spans, origin)
+            seen = span_lengths or SpanLengths()
+            if not span_lengths and not settings.span_value_columns:
+                self.measure_spans(seen)
+            self.by_span = columns_by_span(settings.span_value_columns, seen, table, columns, origin)
+
+    def measure_spans(self, seen: SpanLengths) -> None:
+        seen.add(self.table, self.columns, self._spans)
 
     def rows(self, record: Record, number: int) -> list[MadeRow]:
         line, cells, problem = record

@@ -11,7 +11,6 @@ import jinja2
 from markupsafe import Markup
 
 from clipshard import storage
-from clipshard.dataset.paths import META
 from clipshard.errors import DatasetError, UsageError
 from clipshard.links.conceal import conceal
 from clipshard.report import charts
@@ -20,6 +19,7 @@ from clipshard.report.duplicates import Duplicates, survey_duplicates
 from clipshard.report.inspection.splits import open_splits
 from clipshard.report.inspection.wording import changed_settings
 from clipshard.report.survey import Survey, survey
+from clipshard.storage.own_folders import META
 from clipshard.text import byte_size, counted, duration, figure, printable, shortened
 
 MOST_CLIPS = 96

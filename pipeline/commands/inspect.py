@@ -9,8 +9,8 @@ from collections.abc import Iterable
 from typing import Any
 
 from clipshard import storage
-from clipshard.dataset.paths import META
 from clipshard.errors import DatasetError, UsageError
+from clipshard.storage.own_folders import META
 from clipshard.text import printable
 
 

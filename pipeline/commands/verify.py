@@ -17,9 +17,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> int:
     from clipshard.dataset.description import split_names
     from clipshard.dataset.differences import split_differences
-    from clipshard.dataset.paths import META
     from clipshard.dataset.split import all_splits
     from clipshard.dataset.verify import label_faults, split_faults
+    from clipshard.storage.own_folders import META
 
     output = storage.absolute(os.path.expanduser(arguments.output_path))
     names = split_names(output)

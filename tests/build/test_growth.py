@@ -168,3 +168,23 @@ def test_lists_on_the_command_line(project, command, caplog):
     assert "none matches it as a pattern" in command(*words, project.folder / "test-*.csv")[1]
     assert "--split" in command(*words, two, odd)[1]
     assert (command(*words, odd, "--split=val")[0], list(records(project.out, "val"))) == (0, ["r0"])
+
+
+def test_a_further_list_does_not_rename_the_split_unasked(project):
+    one, two = (write_manifest(project.folder / f"train{n}.csv", clips(n, n + 1)) for n in (1, 2))
+    build(one, project.out, project.settings)
+    with pytest.raises(UsageError, match="Pass --split train1 to add"):
+        build([one, two], project.out, project.settings)
+    found = build([one, two], project.out, project.settings, split="train1")
+    assert (found["num_examples"], found["last_run"]["decoded"]) == (2, 1)
+
+
+def test_a_further_folder_does_not_lose_videos_that_start_from_the_current_one(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    for name in ("lists", "new"):
+        (project.folder / name).mkdir()
+    first = write_manifest(project.folder / "lists/train.csv", clips(0, 2))
+    further = write_manifest(project.folder / "new/train.csv", [{"video_path": "../v5.mp4"}])
+    build(first, project.out, project.settings)
+    with pytest.raises(UsageError, match=r"v0\.mp4 starts from the current folder"):
+        build([first, further], project.out, project.settings)

@@ -17,9 +17,9 @@ from clipshard.curation.duplicates.pictures import match
 from clipshard.curation.duplicates.signature import Placement, placements
 from clipshard.curation.duplicates.sounds import sound_alike
 from clipshard.curation.duplicates.verdicts import Found
-from clipshard.dataset.paths import META
 from clipshard.records.fields import HEAD
 from clipshard.records.record_format import Contents
+from clipshard.storage.own_folders import META
 
 _REVISION = 1
 """Raise this when a change makes new findings unlike the stored ones."""

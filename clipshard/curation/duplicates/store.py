@@ -10,7 +10,8 @@ import xxhash
 
 from clipshard import storage
 from clipshard.curation.duplicates.signature import SIGNATURE_REVISION, Signature
-from clipshard.dataset.paths import META, SplitPaths
+from clipshard.dataset.paths import SplitPaths
+from clipshard.storage.own_folders import META
 
 MOST_IN_A_FILE = 5000
 

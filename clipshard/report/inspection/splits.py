@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 
 from clipshard import storage
 from clipshard.dataset.description import Description
-from clipshard.dataset.paths import META
 from clipshard.dataset.split import Split, all_splits
 from clipshard.dataset.streaming import read_failures, tally
 from clipshard.errors import DatasetError, Reason, UsageError
+from clipshard.storage.own_folders import META
 
 
 def open_splits(output_path: str, only: str | None = None) -> tuple[list[Split], list[str]]:
