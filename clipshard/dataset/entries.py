@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from operator import attrgetter, itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import xxhash
 
 from clipshard.flow import pickled_by_values
+from clipshard.records import tfrecord
 from clipshard.records.facts import ClipFacts
 
 
@@ -52,11 +53,34 @@ class Entry:
     dropped_by: str | None = None
     stamp: int = 0
     """A hash of its row and of its build's recipe, or 0. See `steps/plan/unchanged.py`."""
+    outline_length: int = 0
+    """Of the last bytes of the record, or 0 if it has none. See `records/outline.py`."""
+    outline_checksum: int = 0
     scores: Mapping[str, float] = field(default_factory=dict)
 
     @property
     def row_id(self) -> str:
         return row_id_of(self.id, self.segments)
+
+
+class Listed(NamedTuple):
+    """What reading a record takes of its Entry. It is made in a tenth of the time."""
+
+    facts: ClipFacts
+    id: str
+    shard: int
+    offset: int
+    length: int
+    checksum: int
+    outline_length: int
+    outline_checksum: int
+    label: tuple[int, ...]
+    source: str = ""
+
+
+def example_length(entry: Entry | Listed) -> int:
+    """Return the length of a record's head, parts and media."""
+    return entry.length - tfrecord.HEADER - tfrecord.FOOTER - entry.outline_length
 
 
 def head_hash(head: bytes) -> int:

@@ -13,11 +13,12 @@ import xxhash
 from clipshard import storage
 from clipshard.dataset import swap, versions
 from clipshard.dataset.description import Description, File, is_foreign, read_description, split_names
-from clipshard.dataset.entries import Entry, head_hash
+from clipshard.dataset.entries import Entry, Listed, example_length, head_hash
 from clipshard.dataset.index import Index, IndexPart
 from clipshard.dataset.paths import SplitPaths
 from clipshard.errors import DatasetError
 from clipshard.records import tfrecord
+from clipshard.records.outline import parse_outlined
 from clipshard.records.record_format import Contents, RecordFormat
 from clipshard.storage.threads import parallel_map
 
@@ -32,6 +33,7 @@ class Split:
     description: Description
     _moved: set[str] = field(default_factory=set, compare=False, repr=False)
     """The files that were last found among those of the kept versions."""
+    _places: dict[tuple[str, str], tuple[str, str]] = field(default_factory=dict, compare=False, repr=False)
 
     @classmethod
     def open(cls, output_path: str | os.PathLike[str], name: str, version: int | None = None) -> "Split":
@@ -63,26 +65,40 @@ class Split:
                 yield batch
 
     def shard_path(self, number: int) -> str:
-        return self.paths.file(self.description.shards[number].name)
+        return self._places_of(self.description.shards[number])[0]
 
-    def where(self, entry: Entry) -> str:
+    def where(self, entry: Entry | Listed) -> str:
         return f"{self.shard_path(entry.shard)}, record {entry.id!r} at byte {entry.offset}"
 
-    def record(self, entry: Entry) -> bytes:
+    def record(self, entry: Entry | Listed) -> bytes:
         return bytes(self.records([entry])[0])
 
-    def records(self, run: Sequence[Entry]) -> list[memoryview]:
-        """Return checked records that lie side by side, with one request."""
+    def records(self, run: Sequence[Entry | Listed]) -> list[memoryview]:
+        """Return checked records that lie side by side, with one request. Their outlines are left off."""
         start, end = run[0].offset, run[-1].offset + run[-1].length
 
         def read(path: str) -> list[memoryview]:
             data = memoryview(storage.read(path, start, end - start))
-            return [tfrecord.unframe(data[e.offset - start :][: e.length], self.where(e), e.checksum) for e in run]
+            return [
+                tfrecord.unframe(data[e.offset - start :][: e.length], self.where(e), e.checksum)[: example_length(e)]
+                for e in run
+            ]
 
         return self._fetch(self.description.shards[run[0].shard], read)
 
-    def contents(self, entry: Entry, record: bytes | None = None) -> Contents:
+    def contents(self, entry: Entry | Listed, record: bytes | None = None) -> Contents:
         return self.format.read(self.record(entry) if record is None else record, entry.facts, self.where(entry))
+
+    def outlined_contents(self, entry: Entry | Listed) -> Contents:
+        """Return a record that has an outline, of which each long value is fetched and checked when it is used."""
+
+        def read(start: int, stop: int, is_right: Callable[[memoryview], bool]) -> memoryview:
+            return self._piece(entry, start, stop, is_right)
+
+        length = example_length(entry)
+        outline = read(length, length + entry.outline_length, lambda d: tfrecord.checksum(d) == entry.outline_checksum)
+        parsed = parse_outlined(outline, length, read, partial(parallel_map, place=self.paths.output))
+        return Contents(self.format, parsed, entry.facts, self.where(entry))
 
     def heads(self, entries: Sequence[Entry]) -> Iterator[Contents]:
         """Yield what the manifest gave these records, without reading the rest of them."""
@@ -93,15 +109,19 @@ class Split:
         return contents.labels or [self.description.label_names[number] for number in entry.label]
 
     def _head(self, entry: Entry) -> bytes:
-        rest = tfrecord.HEADER + sum(part.length for part in entry.parts) + entry.media_length + tfrecord.FOOTER
+        stop = example_length(entry) - sum(part.length for part in entry.parts) - entry.media_length
+        return bytes(self._piece(entry, 0, stop, lambda head: head_hash(bytes(head)) == entry.head_hash))
 
-        def read(path: str) -> bytes:
-            if (
-                head_hash(head := storage.read(path, entry.offset + tfrecord.HEADER, entry.length - rest))
-                != entry.head_hash
-            ):
-                raise DatasetError(f"{self.where(entry)} is damaged.")
-            return head
+    def _piece(
+        self, entry: Entry | Listed, start: int, stop: int, is_right: Callable[[memoryview], bool]
+    ) -> memoryview:
+        def read(path: str) -> memoryview:
+            data = memoryview(storage.read(path, entry.offset + tfrecord.HEADER + start, stop - start))
+            if len(data) != stop - start:
+                raise DatasetError(f"{self.where(entry)} is cut short.")
+            if not is_right(data):
+                raise DatasetError(f"{self.where(entry)} is damaged: it fails its checksum.")
+            return data
 
         return self._fetch(self.description.shards[entry.shard], read)
 
@@ -126,7 +146,7 @@ class Split:
 
     def _fetch(self, file: File, read: Callable[[str], T]) -> T:
         """Return what `read` gives for the file, wherever it lies. A restore may move it back between two looks."""
-        places, errors = [self.paths.file(file.name), self.paths.kept(file.name, file.checksum)], []
+        places, errors = self._places_of(file), []
         for is_moved in (was_moved := file.name in self._moved, not was_moved, was_moved):
             try:
                 found = read(places[is_moved])
@@ -144,6 +164,12 @@ class Split:
                 "To read for longer, build with a larger keep_versions."
             )
         raise errors[0] if errors else DatasetError(f"{places[0]} is missing.")
+
+    def _places_of(self, file: File) -> tuple[str, str]:
+        """Return where a file is published, and where it is kept once a rebuild has replaced it."""
+        if (key := (file.name, file.checksum)) not in self._places:
+            self._places[key] = self.paths.file(file.name), self.paths.kept(*key)
+        return self._places[key]
 
     def _as_it_is_now(self) -> list[Description]:
         """Return this version's descriptions: during a swap there may be two, and once it is not kept, none."""

@@ -10,7 +10,7 @@ import xxhash
 
 from clipshard import storage
 from clipshard.dataset.description import Description
-from clipshard.dataset.entries import Entry
+from clipshard.dataset.entries import Entry, example_length
 from clipshard.dataset.labels import clash, num_classes
 from clipshard.dataset.split import Split
 from clipshard.dataset.streaming import Hashes, column_values, read_failures
@@ -18,6 +18,7 @@ from clipshard.dataset.swap import shard_files
 from clipshard.errors import DatasetError
 from clipshard.records import tfrecord
 from clipshard.records.fields import HEAD, Field
+from clipshard.records.outline import outline_of
 from clipshard.storage.threads import parallel_map
 
 
@@ -85,7 +86,10 @@ def _shard_faults(split: Split, number: int, entries: list[Entry], deep: bool) -
 
 
 def _record_faults(split: Split, entry: Entry, record: bytes, deep: bool) -> Iterator[str]:
+    record, outline = record[: example_length(entry)], record[example_length(entry) :]
     contents, facts = split.contents(entry, record), entry.facts
+    if outline and (outline, tfrecord.checksum(outline)) != (outline_of([record]), entry.outline_checksum):
+        yield "has an outline that does not fit it"
     times, sound, numbers = list(contents.timestamps()), contents.sound(), contents.label_numbers
     if not contents.frame_count() == len(times) == facts.frames:
         yield f"has {contents.frame_count()} frames, and the index says {facts.frames}"

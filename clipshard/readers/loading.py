@@ -14,6 +14,7 @@ from typing import Any
 
 _ACCELERATE = "accelerate.data_loader"
 _LOADERS = ("torch.utils.data.dataloader", "torchdata.stateful_dataloader", _ACCELERATE)
+_FETCHERS = ("torch.utils.data._utils.fetch",)
 _LIGHTNING = tuple(
     f"{package}.loops.{loop}"
     for package in ("lightning.pytorch", "pytorch_lightning")
@@ -34,10 +35,12 @@ class Loading:
     """Whether Accelerate sends the items' values from one rank to the others as they are."""
     training_epoch: int | None = None
     """The epoch that Lightning is training."""
+    takes_drafts: bool = False
+    """Whether the loader itself decodes the frames, into their batch."""
 
     @classmethod
-    def find(cls, plain_collates: tuple[Callable[..., Any], ...]) -> "Loading | None":
-        """Return None if no loader is calling. `plain_collates` are the `collate_fn`s that leave text as text."""
+    def find(cls, leaves_text: Callable[[Any], bool], takes_drafts: Callable[[Any], bool]) -> "Loading | None":
+        """Return None if no loader is calling. The two functions are asked about its `collate_fn`."""
         from torch.utils.data import DataLoader
 
         loaders = [each for each in _callers(_LOADERS) if isinstance(each, DataLoader)]
@@ -52,7 +55,8 @@ class Loading:
             batch_size=(loader.batch_size or 1) * dealt_to,
             drop_last=loader.drop_last,
             is_shared_out=prepared is not None,
-            needs_tensors=type(prepared).__name__ == "DataLoaderDispatcher" and loader.collate_fn in plain_collates,
+            needs_tensors=type(prepared).__name__ == "DataLoaderDispatcher" and leaves_text(loader.collate_fn),
+            takes_drafts=takes_drafts(loader.collate_fn),
             training_epoch=_epoch_of(loop.trainer) if loop is not None and is_training else None,
         )
 
@@ -71,7 +75,12 @@ def is_called_by_accelerate() -> bool:
 
 def is_called_by_a_loader() -> bool:
     """Tell whether PyTorch's loader is fetching an item, in a worker or not."""
-    return "torch" in sys.modules and any(_frames(("torch.utils.data._utils.fetch",)))
+    return "torch" in sys.modules and any(_frames(_FETCHERS))
+
+
+def calling_collate() -> object:
+    """Return the `collate_fn` of the loader that is fetching a batch, or None."""
+    return getattr(next(_callers(_FETCHERS), None), "collate_fn", None)
 
 
 def process_group() -> tuple[int, int] | None:

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
+
+from clipshard.records.views import opencv
 
 Normalize = str | tuple[float | Sequence[float], float | Sequence[float]] | None
 
@@ -37,11 +40,12 @@ class Normalization:
             ) from None
         return cls(tuple(mean.tolist()), tuple(deviation.tolist()))
 
-    def apply(self, image: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """Return an RGB image of [height, width, 3] as float32."""
-        height, width, _ = image.shape
-        # NumPy is several times as fast along whole rows as along three channels at a time.
-        rows: NDArray[np.float32] = np.divide(image.reshape(height, width * 3), 255, dtype=np.float32)
-        rows -= np.tile(np.array(self.mean, np.float32), width)
-        rows /= np.tile(np.array(self.deviation, np.float32), width)
-        return rows.reshape(image.shape)
+    @cached_property
+    def _levels(self) -> NDArray[np.float32]:
+        """The value of each byte in each colour."""
+        levels = np.divide(np.arange(256, dtype=np.uint8)[:, None, None], 255, dtype=np.float32)
+        return np.asarray((levels - np.array(self.mean, np.float32)) / np.array(self.deviation, np.float32))
+
+    def apply(self, image: NDArray[np.uint8], into: NDArray[np.float32] | None = None) -> NDArray[np.float32]:
+        """Return an RGB image of [height, width, 3] as float32. `into` is a contiguous array for the result."""
+        return np.asarray(opencv().LUT(image, self._levels, into))

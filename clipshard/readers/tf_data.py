@@ -3,9 +3,9 @@
 TensorFlow's own TFRecordDataset has no s3://, and takes a shard that is cut between records, or swapped, for whole.
 """
 
+import math
 import os
 from collections.abc import Sequence
-from functools import partial
 from typing import Any, Unpack
 
 import numpy as np
@@ -14,9 +14,11 @@ from clipshard import storage
 from clipshard.errors import UsageError
 from clipshard.readers import audioset
 from clipshard.readers.arguments import checked_seed, positive
+from clipshard.readers.batch_memory import BatchMemory
+from clipshard.readers.shards.batches import batch_of
 from clipshard.readers.shards.items import Items
 from clipshard.readers.shards.options import Draw, ItemArguments
-from clipshard.readers.shards.padding import fill_of, may_be_padded
+from clipshard.readers.shards.padding import may_be_padded
 from clipshard.readers.shards.ranks import Rank
 from clipshard.records.field_type import ValueSpec
 from clipshard.settings.cores import usable_cores
@@ -29,6 +31,9 @@ except ModuleNotFoundError as error:
     raise
 
 __all__ = ["load", "load_audioset"]
+
+_SMALL_ITEM, _RUN = 2**18, 32
+"""Items with fewer values are read so many at a time."""
 
 
 def load(
@@ -52,26 +57,17 @@ def load(
     host, seed = Rank.of(rank, world_size, even_ranks), checked_seed(seed)
     items = Items(output_path, split, options)
     specs = {key: _tensor_spec(output.spec) for key, output in items.outputs.items()}
-    flat = tf.nest.flatten(specs)
-
-    def read(number: Any, draw: Any) -> list[Any]:
-        item = items.read(int(number), Draw(*draw.tolist()) if items.options.is_random else None)
-        # The leaves come in the order of `tf.nest.flatten`, which sorts keys but would also open lists of text.
-        leaves = [value for _, value in sorted(item.items())]
-        columns = [[each[name] for name in sorted(each)] if isinstance(each, dict) else [each] for each in leaves]
-        return [_as_array(value) for group in columns for value in group]
-
-    def tensors(number: Any, draw: Any) -> Any:
-        values = tf.nest.flatten(tf.numpy_function(read, [number, draw], [spec.dtype for spec in flat], stateful=False))
-        for value, spec in zip(values, flat, strict=True):
-            value.set_shape(spec.shape)
-        return tf.nest.pack_sequence_as(specs, values)
-
-    # AUTOTUNE stops at a call a core, too few to hide a bucket's latency.
-    calls = usable_cores() + REQUESTS if storage.scheme(items.split.paths.output) else tf.data.AUTOTUNE
-    dataset = _order(len(items), host, shuffle, seed).map(tensors, num_parallel_calls=calls)
     if batch_size is not None:
-        dataset = _batched(dataset, items, positive("batch_size", batch_size), drop_remainder)
+        _check_batches(specs, items)
+        size = positive("batch_size", batch_size)
+        dataset = _batches(items, specs, _order(len(items), host, shuffle, seed, size, drop_remainder), size)
+    elif "frames" not in specs and sum(map(_most_values, tf.nest.flatten(specs))) < _SMALL_ITEM:
+        # A call from TensorFlow to Python costs more than such an item does.
+        dataset = _batches(items, specs, _order(len(items), host, shuffle, seed, _RUN), _RUN).unbatch()
+        dataset = dataset.apply(tf.data.experimental.assert_cardinality(len(host.share(len(items)))))
+    else:
+        dataset = _batches(items, specs, _order(len(items), host, shuffle, seed, 1, True), 1)
+        dataset = dataset.map(lambda batch: tf.nest.map_structure(lambda value: value[0], batch))
     sharding = tf.data.Options()
     if host.world_size > 1:  # A distribution strategy would otherwise take a share of the share.
         sharding.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
@@ -92,9 +88,14 @@ def _as_array(value: Any) -> Any:
 _encode = np.frompyfunc(str.encode, 1, 1)
 
 
-def _order(total: int, host: Rank, shuffle: bool, seed: int) -> Any:
-    """Return a dataset of this host's record numbers, each with the three numbers of a Draw."""
+def _most_values(spec: Any) -> float:
+    return float(spec.shape.num_elements() if spec.shape.is_fully_defined() else math.inf)
+
+
+def _order(total: int, host: Rank, shuffle: bool, seed: int, size: int, drop_remainder: bool = False) -> Any:
+    """Return a dataset of this host's record numbers, `size` at a time, each with the three numbers of a Draw."""
     share = host.share(total)
+    starts = range(0, len(share) - (size - 1) * drop_remainder, size)
 
     def epoch(key: Any) -> Any:
         numbers = tf.range(share.start, share.stop, dtype=tf.int64) % total
@@ -102,14 +103,41 @@ def _order(total: int, host: Rank, shuffle: bool, seed: int) -> Any:
         if shuffle:
             numbers = tf.random.experimental.stateless_shuffle(numbers, keys[0])
         draws = tf.random.stateless_uniform((len(share), 3), keys[1])
-        return tf.data.Dataset.from_tensor_slices((numbers, draws))
+
+        def batch(at: Any) -> Any:
+            return tf.ensure_shape(numbers[at : at + size], [size if drop_remainder else None]), draws[at : at + size]
+
+        return tf.data.Dataset.range(starts.start, starts.stop, size).map(batch)
 
     epochs = tf.data.Dataset.random(seed, rerandomize_each_iteration=True).take(1)
-    return epochs.flat_map(epoch).apply(tf.data.experimental.assert_cardinality(len(share)))
+    return epochs.flat_map(epoch).apply(tf.data.experimental.assert_cardinality(len(starts)))
 
 
-def _batched(dataset: Any, items: Items, size: int, drop_remainder: bool) -> Any:
-    specs, paths = dataset.element_spec, items.split.paths
+def _batches(items: Items, specs: dict[str, Any], order: Any, size: int) -> Any:
+    flat, memory, cores = tf.nest.flatten(specs), BatchMemory(), usable_cores()
+
+    def read(numbers: Any, draws: Any) -> list[Any]:
+        chances = [Draw(*draw) if items.options.is_random else None for draw in draws.tolist()]
+        batch = batch_of(items.drafts(numbers.tolist(), chances), memory.empty, cores)
+        # The leaves come in the order of `tf.nest.flatten`, which sorts keys but would also open lists of text.
+        leaves = [value for _, value in sorted(batch.items())]
+        columns = [[each[name] for name in sorted(each)] if isinstance(each, dict) else [each] for each in leaves]
+        return [_as_array(value) for group in columns for value in group]
+
+    def tensors(numbers: Any, draws: Any) -> Any:
+        types = [spec.dtype for spec in flat]
+        values = tf.nest.flatten(tf.numpy_function(read, [numbers, draws], types, stateful=False))
+        for value, spec in zip(values, flat, strict=True):
+            value.set_shape(numbers.shape.concatenate(spec.shape))
+        return tf.nest.pack_sequence_as(specs, values)
+
+    # A batch's items are made side by side, so a few batches keep all cores busy, and hide a bucket's latency.
+    under_way = cores + REQUESTS * bool(storage.scheme(items.split.paths.output))
+    return order.map(tensors, num_parallel_calls=-(-under_way // size) + ("frames" in specs))
+
+
+def _check_batches(specs: dict[str, Any], items: Items) -> None:
+    paths = items.split.paths
     for key, spec in specs.items():
         if not isinstance(spec, dict) and None in spec.shape and not may_be_padded(key, spec.shape.rank):
             is_length = spec.shape[1 if items.options.views else 0] is None
@@ -117,15 +145,6 @@ def _batched(dataset: Any, items: Items, size: int, drop_remainder: bool) -> Any
             raise UsageError(
                 f"The clips of {paths.split!r} in {paths.output} differ in {what}. To batch their {key}, set {remedy}."
             )
-    if all(spec.shape.is_fully_defined() for spec in tf.nest.flatten(specs)):
-        return dataset.batch(size, drop_remainder)
-
-    def fill(key: str, spec: Any) -> Any:
-        is_column = isinstance(specs[key], dict)
-        return "" if spec.dtype == tf.string else tf.cast(fill_of(key, spec.dtype.is_integer, is_column), spec.dtype)
-
-    fills = {key: tf.nest.map_structure(partial(fill, key), spec) for key, spec in specs.items()}
-    return dataset.padded_batch(size, padding_values=fills, drop_remainder=drop_remainder)
 
 
 def load_audioset(

@@ -49,7 +49,7 @@ class ArrayType(FieldType):
 
     def follow(self, contents: Contents, field: Field, view: View) -> Any:
         rows = view.rows(field.rate, contents.length(field)) if field.rate else view.selection
-        return rows.filled(contents.value(field, rows.steps.tolist()))
+        return rows.filled(contents.borrowed(field, rows.numbers))
 
     def is_score(self, field: Field) -> bool:
         return field.runs_by == "clip" and field.shape == ()

@@ -108,7 +108,10 @@ class FieldType(ABC):
 
     @abstractmethod
     def load(self, record: Parsed, field: Field, steps: Sequence[int] | None = None) -> Any:
-        """Return the value in the form of `spec`. `steps` are given only if it runs by frame or by time."""
+        """Return the value in the form of `spec`. `steps` are given only if it runs by frame or by time.
+
+        An array may be a read-only view of the record.
+        """
 
     def length(self, record: Parsed, field: Field) -> int:
         """Return how many steps a value has that runs by frame or by time, without decoding them."""

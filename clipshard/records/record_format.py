@@ -10,10 +10,11 @@ sound. So a build can make one part again and copy the bytes of the others, with
 
 import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
+
+import numpy as np
 
 from clipshard.errors import DatasetError
 from clipshard.records import keys
@@ -73,21 +74,36 @@ class RecordFormat:
 
     def read(self, record: Any, facts: ClipFacts, where: str, lazily: bool = False) -> "Contents":
         """Parse a record, or `lazily` each step of it when that is asked for. `where` names it in errors."""
-        with _blaming(where):
+        with _Blaming(where):
             return Contents(self, parse_lazily(record) if lazily else parse_example(record, where), facts, where)
 
 
-@contextmanager
-def _blaming(where: str, fault: str = "is damaged") -> Iterator[None]:
-    try:
-        yield
-    except LookupError as error:
-        raise DatasetError(f"{where} is damaged: it lacks a part that it should have ({error}).") from None
-    except ValueError as error:
-        raise DatasetError(f"{where} {fault}: {error}.") from None
+class _Blaming:
+    """A context in which a fault of the record raises DatasetError. A generator would cost three times as much."""
+
+    __slots__ = ("_fault", "_where")
+
+    def __init__(self, where: str, fault: str = "is damaged") -> None:
+        self._where, self._fault = where, fault
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        if kind is None or isinstance(error, DatasetError):
+            return
+        if isinstance(error, LookupError):
+            raise DatasetError(f"{self._where} is damaged: it lacks a part that it should have ({error}).") from None
+        if isinstance(error, ValueError):
+            raise DatasetError(f"{self._where} {self._fault}: {error}.") from None
 
 
-@dataclass(frozen=True)
+def owned(value: Any) -> Any:
+    """Return a value that may be changed, and that keeps no record in memory."""
+    return np.array(value) if isinstance(value, np.ndarray) and not value.flags.writeable else value
+
+
+@dataclass(slots=True)
 class Contents(ClipMedia):
     """A parsed record. Each value is decoded when it is asked for, and any fault raises DatasetError."""
 
@@ -109,17 +125,17 @@ class Contents(ClipMedia):
         return get_texts(self.parsed.context, keys.CAPTION)
 
     def frame_count(self) -> int:
-        with _blaming(self.where):
+        with _Blaming(self.where):
             return self.format.frames.count(self.parsed, self.facts)
 
     def timestamps(self) -> Sequence[int]:
-        with _blaming(self.where):
+        with _Blaming(self.where):
             return self.format.frames.timestamps(self.parsed, self.facts)
 
     def frames(self, steps: Sequence[int] | None = None, factor: int = 1) -> Iterator[Image]:
         stored, steps = self.format.frames, range(self.facts.frames) if steps is None else steps
         decode = partial(stored.decode_reduced, factor=factor) if factor > 1 else stored.decode
-        with _blaming(self.where, "is damaged, with a frame that can't be decoded"):
+        with _Blaming(self.where, "is damaged, with a frame that can't be decoded"):
             yield from decode(self.parsed, self.facts, steps)
 
     def reduced_frames(self, steps: Sequence[int], most: int) -> tuple[int, Iterator[Image]]:
@@ -127,14 +143,18 @@ class Contents(ClipMedia):
         return factor, self.frames(steps, factor)
 
     def sound(self, start: int = 0, count: int | None = None) -> Sound | None:
-        with _blaming(self.where):
+        with _Blaming(self.where):
             return self.format.sound.decode(self.parsed, self.facts, start, count) if self.facts.sample_rate else None
 
     def value(self, field: Field, steps: Sequence[int] | None = None) -> Any:
         """Return a declared field's value, or only some of its steps."""
-        with _blaming(self.where):
+        return owned(self.borrowed(field, steps))
+
+    def borrowed(self, field: Field, steps: Sequence[int] | None = None) -> Any:
+        """Like `value`, but an array may be a read-only view of the record."""
+        with _Blaming(self.where):
             return field.type.load(self.parsed, field, steps)
 
     def length(self, field: Field) -> int:
-        with _blaming(self.where):
+        with _Blaming(self.where):
             return field.type.length(self.parsed, field)

@@ -4,9 +4,11 @@ Readers choose a View. Frames, sound and each type of field then follow it.
 """
 
 import math
+from bisect import bisect_left
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -34,15 +36,16 @@ class Region:
     reduction: int = 1
     """A picture that is this many times smaller still has pixels enough. The edges above are multiples of it."""
 
-    def take(self, image: NDArray[Any], reduced_by: int = 1) -> NDArray[Any]:
+    def take(self, image: NDArray[Any], reduced_by: int = 1, into: NDArray[Any] | None = None) -> NDArray[Any]:
+        """Return the region of an image. `into` is where to put it if it is not a view of that."""
         top, left, height, width = (edge // reduced_by for edge in (self.top, self.left, self.height, self.width))
         part = image[top : top + height, left : left + width]
         if (height, width) != self.size:
             # Bilinear scaling skips pixels only when it shrinks by more than a half, and is much the faster.
             skips = height > 2 * self.size[0] or width > 2 * self.size[1]
-            cv2 = _opencv()
-            part = cv2.resize(part, self.size[::-1], interpolation=cv2.INTER_AREA if skips else cv2.INTER_LINEAR)
-        return np.asarray(_opencv().flip(part, 1)) if self.flip else part
+            method = opencv().INTER_AREA if skips else opencv().INTER_LINEAR
+            part = opencv().resize(part, self.size[::-1], None if self.flip else into, interpolation=method)
+        return np.asarray(opencv().flip(part, 1, into)) if self.flip else part
 
     def flow(self, flow: NDArray[Any]) -> NDArray[np.float32]:
         """Take a field of (x, y) movements, and return it in the pixels of the result."""
@@ -60,7 +63,7 @@ class Region:
 
 
 @cache
-def _opencv() -> Any:
+def opencv() -> Any:
     """A plain crop does without OpenCV, so it is imported on first use."""
     import cv2
 
@@ -68,25 +71,29 @@ def _opencv() -> Any:
     return cv2
 
 
-@dataclass(frozen=True)
 class Selection:
     """Of a clip of 4 frames, 4 with a stride of 2 are the steps 0, 2, 3, 3. Only the first two are real."""
 
-    steps: NDArray[np.int64]
-    """The steps to read, which never fall. With `pad="zeros"` they are the real ones alone."""
-    length: int
-    """How many are real."""
-    grid: NDArray[np.int64]
-    """The steps that a long enough clip would give. The item has as many, with its padding."""
+    __slots__ = ("grid", "length", "numbers")
 
-    @classmethod
-    def of(cls, grid: NDArray[np.int64], stored: int, pad: str) -> "Selection":
-        real = grid[grid < stored]
-        return cls(np.minimum(grid, stored - 1) if pad == "last" and stored else real, len(real), grid)
+    def __init__(self, grid: Sequence[int], stored: int, pad: str) -> None:
+        self.grid = grid
+        """The steps that a long enough clip would give, which never fall. The item has as many, with its padding."""
+        self.length = bisect_left(grid, stored) if grid and grid[-1] >= stored else len(grid)
+        """How many are real."""
+        self.numbers = grid[: self.length]
+        """The steps to read. With `pad="zeros"` they are the real ones alone."""
+        if pad == "last" and stored and self.length < len(grid):
+            self.numbers = [*self.numbers, *[stored - 1] * (len(grid) - self.length)]
+
+    @property
+    def steps(self) -> NDArray[np.int64]:
+        """`numbers`, as an array."""
+        return np.array(self.numbers, np.int64)
 
     def filled(self, values: NDArray[Any]) -> NDArray[Any]:
         """Take the values of `steps`, and add zeros for the padding that they leave out."""
-        return zero_padded(values, len(self.grid))
+        return values if len(values) == len(self.grid) else zero_padded(values, len(self.grid))
 
 
 def zero_padded(values: NDArray[Any], size: int) -> NDArray[Any]:
@@ -96,8 +103,7 @@ def zero_padded(values: NDArray[Any], size: int) -> NDArray[Any]:
     return padded
 
 
-@dataclass(frozen=True)
-class Window:
+class Window(NamedTuple):
     """How long an item lasts."""
 
     steps: int | None
@@ -116,18 +122,26 @@ class Window:
         return self.counts_rows and rate == self.rate
 
 
-@dataclass(frozen=True)
-class View:
+class View(NamedTuple):
     """An item is one view, or a stack of them if `views` is set."""
 
     selection: Selection
     region: Region
     window: Window
     pad: str
-    start_us: int
-    """The time of its first step, in the source."""
-    offset_us: int
-    """The same, from the clip's start."""
+    clip_start_us: int
+    time_of: Callable[[int], int]
+    """Returns a step's time in the source."""
+
+    @property
+    def start_us(self) -> int:
+        """The time of its first step, in the source."""
+        return self.time_of(self.selection.grid[0] if self.selection.grid else 0)
+
+    @property
+    def offset_us(self) -> int:
+        """The same, from the clip's start."""
+        return max(self.start_us - self.clip_start_us, 0)
 
     def first_at(self, rate: float) -> float:
         """Return how many values at this rate lie between the clip's start and the view's."""
@@ -138,10 +152,10 @@ class View:
         if self.window.counts(rate):
             grid = self.selection.grid
         elif size := self.window.size(rate):
-            grid = math.floor(self.first_at(rate) + _ROUNDING) + np.arange(size)
+            grid = range(first := math.floor(self.first_at(rate) + _ROUNDING), first + size)
         else:
-            grid = np.arange(stored)
-        return Selection.of(grid, stored, self.pad)
+            grid = range(stored)
+        return Selection(grid, stored, self.pad)
 
 
 @dataclass(frozen=True)

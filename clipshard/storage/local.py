@@ -56,9 +56,20 @@ class Local:
         return FileInfo(status.st_size, f"{status.st_size}:{status.st_mtime_ns}")
 
     def read(self, path: str, offset: int, length: int | None) -> bytes:
-        with _reading(path), self.open(path) as file:
-            file.seek(offset)
-            return file.read(-1 if length is None else length)
+        size = self.stat(path).size
+        try:
+            descriptor = os.open(path, os.O_RDONLY)
+            try:
+                if length and offset + length <= size and len(data := os.pread(descriptor, length, offset)) == length:
+                    return data  # A file object costs as much as reading 100 kB.
+                with open(descriptor, "rb", closefd=False) as file:
+                    file.seek(offset)
+                    return file.read(-1 if length is None else length)
+            finally:
+                os.close(descriptor)
+        except OSError:
+            with _reading(path):
+                raise
 
     def open(self, path: str) -> BinaryIO:
         self.stat(path)  # Opening a pipe would wait for ever.

@@ -10,6 +10,7 @@ import pytest
 
 from clipshard.errors import DatasetError
 from clipshard.records.formats import h264
+from clipshard.records.formats.h264_frames import read_frames
 from clipshard.steps.producers import decoded
 from support.formats import NATIVE, produced, stored_video
 from support.videos import colour_error, make_video, number_of, stamped
@@ -85,9 +86,9 @@ def spoiled(video, numbers):
 
 def test_a_window_is_read_without_the_groups_around_it(clip):
     video, shape = spoiled(stored_video(clip), [*range(16), *range(32, 40)]), (clip.facts.height, clip.facts.width)
-    assert list(map(number_of, h264.read_frames(video, shape, [18, 31]))) == [54, 93]
+    assert list(map(number_of, read_frames(memoryview(video), shape, [18, 31]))) == [54, 93]
     with pytest.raises(ValueError, match="can't be decoded"):
-        list(h264.read_frames(video, shape, [3]))
+        list(read_frames(memoryview(video), shape, [3]))
 
 
 def test_a_video_that_is_cut_short_is_damage(video):
@@ -115,6 +116,6 @@ def test_a_higher_quality_is_larger_and_truer():
         encoder = h264.Encoder((96, 160), [0], 10, quality)
         encoder.append(h264.to_yuv(image))
         sizes.append(len(video := encoder.finish()))
-        errors.append(np.abs(next(h264.read_frames(video, (96, 160), [0])) - image.astype(int)).mean())
+        errors.append(np.abs(next(read_frames(memoryview(video), (96, 160), [0])) - image.astype(int)).mean())
     assert (np.diff(sizes) > 0).all()
     assert (np.diff(errors) < 0).all()

@@ -7,6 +7,7 @@ import pytest
 
 from clipshard.media.sampling import Span
 from clipshard.pipeline import build
+from clipshard.readers.shards.batches import finished
 from clipshard.readers.shards.items import Items
 from clipshard.readers.shards.options import Draw
 from clipshard.readers.videos.footage import Footage, VideoMedia
@@ -44,4 +45,5 @@ def test_an_item_from_a_video_is_that_of_a_lossless_record(built, arguments):
     entry, draw = items.catalogue.entry(0), Draw(0.7, 0.2, 0.9) if items.options.is_random else None
     with closing(open_video(video, settings)) as file:
         media = VideoMedia(file, Footage.of(file, Span.of(500_000, 1_500_000), settings), settings)
-        np.testing.assert_equal(items.item(entry, items.split.contents(entry), media, draw), items.read(0, draw))
+        item = finished(items.draft_from(entry, items.split.contents(entry), media, draw))
+    np.testing.assert_equal(item, items.read(0, draw))

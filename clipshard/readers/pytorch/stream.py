@@ -3,27 +3,31 @@
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import cycle, islice
+from itertools import chain, cycle, islice
 from typing import Any, Unpack
 
 import numpy as np
 from numpy.typing import NDArray
-from torch.utils.data import IterableDataset, default_collate, default_convert, get_worker_info
+from torch.utils.data import IterableDataset, get_worker_info
 
-from clipshard.dataset.entries import Entry
+from clipshard.dataset.entries import Listed
 from clipshard.errors import UsageError
 from clipshard.readers.arguments import checked_seed, positive
 from clipshard.readers.epochs import Epochs
 from clipshard.readers.loading import Loading, is_called_by_accelerate, process_group
-from clipshard.readers.pytorch.clips import Transform, as_tensors, collate
+from clipshard.readers.pytorch.clips import Transform, as_tensors
+from clipshard.readers.pytorch.collating import leaves_text, takes_drafts
+from clipshard.readers.shards.batches import Draft, Item, finished
+from clipshard.readers.shards.catalogue import side_by_side
 from clipshard.readers.shards.items import Items, Reader
 from clipshard.readers.shards.options import Draw, ItemArguments
 from clipshard.readers.shards.ranks import Rank
+from clipshard.storage.threads import parallel_map
 
 _RUN = 8
 """Records that are read in a row. Shuffling runs, and not whole shards, also mixes a list that is sorted by label."""
 _MOST_WORKERS = 4096
-_PLAIN_COLLATES = (collate, default_collate, default_convert)
+_Turns = Iterator[tuple[int, Draw | None]]
 
 
 @dataclass
@@ -59,7 +63,7 @@ class ClipStream(Reader, IterableDataset[Any]):
         **options: Unpack[ItemArguments],
     ) -> None:
         self._rank = None if rank is None and world_size is None else Rank.of(rank, world_size, even_ranks)
-        self._even, self._shuffle, self._transform = even_ranks, shuffle, transform
+        self._even, self.shuffles, self.transform = even_ranks, shuffle, transform
         self._buffer, self._seed = positive("shuffle_buffer", shuffle_buffer), checked_seed(seed)
         self._items, self._epochs = Items(output_path, split, options), Epochs(_MOST_WORKERS)
         self._progress, self._resumes, self._has_worked = _Progress(0), False, False
@@ -93,7 +97,7 @@ class ClipStream(Reader, IterableDataset[Any]):
         return {
             "records": self._items.catalogue.fingerprint,
             "seed": self._seed,
-            "shuffle_buffer": self._buffer if self._shuffle else 0,
+            "shuffle_buffer": self._buffer if self.shuffles else 0,
             "random augmentation": self._items.options.is_random,
             "rank": f"{rank.number} of {rank.world_size}",
             "even_ranks": bool(rank.even),
@@ -118,7 +122,7 @@ class ClipStream(Reader, IterableDataset[Any]):
             # One rank may have made more passes than another, so each keeps its share, and only orders that anew.
             # That also mixes the parts of the index that the share lies in.
             numbers = numbers[self._order(len(numbers), random)]
-        items = self._read(numbers, self._turns(len(numbers), random), start)
+        items = self._read(numbers, self._turns(len(numbers), random), start, loading.takes_drafts)
         return map(self._without_text, items) if loading.needs_tensors else items
 
     def _begin_pass(self, loading: Loading, worker: Rank) -> _Progress:
@@ -136,12 +140,15 @@ class ClipStream(Reader, IterableDataset[Any]):
 
     def __getstate__(self) -> dict[str, Any]:
         # A spawned worker has neither the loader nor the process group to ask.
-        loading = Loading.find(_PLAIN_COLLATES)
+        loading = self._calling_loader()
         rank = self._own_rank(loading or Loading()) if loading or process_group() else self._rank
         return self.__dict__ | {"_rank": rank, "_spawned_by": loading}
 
     def _loading(self) -> Loading:
-        return self._spawned_by or Loading.find(_PLAIN_COLLATES) or Loading()
+        return self._spawned_by or self._calling_loader() or Loading()
+
+    def _calling_loader(self) -> Loading | None:
+        return Loading.find(leaves_text, lambda collate_fn: takes_drafts(collate_fn, self))
 
     def _own_rank(self, loading: Loading) -> Rank:
         # Asked late, since a dataset is often made before the process group.
@@ -162,7 +169,7 @@ class ClipStream(Reader, IterableDataset[Any]):
     def _numbers(self, start: int, stop: int, epoch: int) -> NDArray[np.int64]:
         """Return a stretch of the epoch's order, which goes through the index part by part, and then starts again."""
         starts, random = self._items.catalogue.starts, np.random.default_rng([self._seed, epoch])
-        parts = random.permutation(len(starts) - 1).tolist() if self._shuffle else range(len(starts) - 1)
+        parts = random.permutation(len(starts) - 1).tolist() if self.shuffles else range(len(starts) - 1)
         found, place = [np.zeros(0, np.int64)], 0
         for part in cycle(parts):
             if place >= stop:
@@ -175,40 +182,57 @@ class ClipStream(Reader, IterableDataset[Any]):
         return np.concatenate(found)
 
     def _order(self, total: int, random: np.random.Generator) -> NDArray[np.int64]:
-        if not self._shuffle:
+        if not self.shuffles:
             return np.arange(total)
         starts = random.permutation(np.arange(-random.integers(_RUN), total, _RUN))
         numbers: NDArray[np.int64] = (starts[:, None] + np.arange(_RUN)).ravel()
         return numbers[(numbers >= 0) & (numbers < total)]
 
-    def _turns(self, count: int, random: np.random.Generator) -> Iterator[tuple[int, Draw | None]]:
+    def _turns(self, count: int, random: np.random.Generator) -> _Turns:
         """Yield the places of this process's records as they leave the shuffle buffer, each with its draw."""
-        for place in _mixed(count, self._buffer, random) if self._shuffle else range(count):
+        for place in _mixed(count, self._buffer, random) if self.shuffles else range(count):
             yield place, Draw(*random.random(3)) if self._items.options.is_random else None
 
-    def _read(
-        self, numbers: NDArray[np.int64], turns: Iterator[tuple[int, Draw | None]], progress: _Progress
-    ) -> Iterator[Any]:
-        """Fetch each run when the first of its records is due, without those that came before a resume."""
-        is_due = np.ones(len(numbers), bool)
-        for place, _ in islice(turns, progress.delivered):
-            is_due[place] = False
-        held: dict[int, tuple[Entry, memoryview]] = {}
-        for place, draw in turns:
-            if place not in held:
-                first = place - place % _RUN
-                run = (first + np.flatnonzero(is_due[first : first + _RUN])).tolist()
-                for at, (entry, record) in zip(run, self._items.catalogue.records(numbers[run].tolist()), strict=True):
-                    # A record that waits long in the buffer is copied, or it would keep its whole run in memory.
-                    held[at] = entry, memoryview(bytes(record)) if self._shuffle else record
-            item = as_tensors(self._items.make(*held.pop(place), draw), self._transform)
+    def _read(self, numbers: NDArray[np.int64], turns: _Turns, progress: _Progress, as_drafts: bool) -> Iterator[Any]:
+        def make(fetched: tuple[Listed, Draw | None, memoryview | None]) -> Item:
+            draft = self._items.draft(*fetched)
+            return draft if as_drafts else finished(draft)
+
+        fetched = self._fetched(numbers, turns, progress.delivered)
+        for made in parallel_map(make, fetched, self._items.split.paths.output):
+            item = made if as_drafts else as_tensors(made, self.transform)
             progress.delivered += 1
             yield item
+
+    def _fetched(
+        self, numbers: NDArray[np.int64], turns: _Turns, delivered: int
+    ) -> Iterator[tuple[Listed, Draw | None, memoryview | None]]:
+        """Fetch each run when the first of its records is due, without those that came before a resume.
+
+        A record of which an item needs only a part is left for that item to fetch.
+        """
+        items, is_due = self._items, np.ones(len(numbers), bool)
+        for place, _ in islice(turns, delivered):
+            is_due[place] = False
+        entries: dict[int, Listed] = {}
+        held: dict[int, memoryview] = {}
+        for place, draw in turns:
+            if place not in entries:
+                first = place - place % _RUN
+                due = (first + np.flatnonzero(is_due[first : first + _RUN])).tolist()
+                entries |= zip(due, map(items.catalogue.entry, numbers[due].tolist()), strict=True)
+                whole = [at for at in due if not items.is_read_in_part(entries[at])]
+                records = chain.from_iterable(map(items.split.records, side_by_side(entries[at] for at in whole)))
+                for at, record in zip(whole, records, strict=True):
+                    # A record that waits long in the buffer is copied, or it would keep its whole run in memory.
+                    held[at] = memoryview(bytes(record)) if self.shuffles else record
+            yield entries.pop(place), draw, held.pop(place, None)
 
     def _without_text(self, item: Any) -> Any:
         """Leave out the text that nobody asked for, and refuse the rest."""
         if isinstance(item, dict) and not self._items.options.keys:
-            item = {key: value for key, value in item.items() if not _has_text(value)}
+            kept = {key: value for key, value in item.items() if not _has_text(value)}
+            item = Draft(kept) if isinstance(item, Draft) else kept
         if _has_text(item):
             raise UsageError(
                 "The stream's items hold text, which Accelerate can't send from one process to the others. Leave it "

@@ -8,7 +8,8 @@ import numpy as np
 
 from clipshard.readers.arguments import checked_seed, position
 from clipshard.readers.epochs import Epochs
-from clipshard.readers.shards.items import Item, Items, Reader
+from clipshard.readers.shards.batches import Item
+from clipshard.readers.shards.items import Items, Reader
 from clipshard.readers.shards.options import Draw, ItemArguments
 
 

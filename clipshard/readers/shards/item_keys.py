@@ -40,6 +40,7 @@ class ItemKeys:
     options: ItemOptions
     steps: Steps
     targets: Targets
+    is_remote: bool
 
     def all(self) -> dict[str, ItemKey]:
         stored, facts = self.description.record_format, self.catalogue.entry(0).facts
@@ -62,7 +63,7 @@ class ItemKeys:
             )
         if self.steps.are_frames and stored.stores_frames:
             pixels = TensorSpec("float32" if self.options.normalize else "uint8", (shape.steps, *shape.size, 3))
-            outputs["frames"] = self._of_all_views(pixels, Reading.frames)
+            outputs["frames"] = ItemKey(self._with_views(pixels), lambda reading: reading.frames(self.is_remote))
         return {field.name: self._of_field(field, shape) for field in self.description.fields} | outputs
 
     def _of_field(self, field: Field, shape: ViewShape) -> ItemKey:

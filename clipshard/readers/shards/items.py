@@ -1,26 +1,30 @@
 """Makes items of a split's records. Every shard reader gets its items here, so they can't disagree."""
 
 import os
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.dataset.entries import Entry
+from clipshard import storage
+from clipshard.dataset.entries import Listed
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError, UsageError
 from clipshard.media.units import MICROSECONDS
+from clipshard.readers.shards.batches import Draft, Item, finished
 from clipshard.readers.shards.catalogue import Catalogue
 from clipshard.readers.shards.item_keys import ItemKey, ItemKeys, usual_keys
 from clipshard.readers.shards.options import Draw, ItemArguments, ItemOptions
+from clipshard.readers.shards.regions import regions
 from clipshard.readers.shards.targets import Targets, balanced_weights
 from clipshard.readers.shards.views import Reading, Steps
 from clipshard.records.clip_media import ClipMedia
+from clipshard.records.fields import HEAD
 from clipshard.records.record_format import Contents
+from clipshard.storage.threads import parallel_map
 from clipshard.text import some
-
-Item = dict[str, Any]
 
 _MOST_PADDING = 4
 """A window that is this many times as long as any clip was meant in another unit."""
@@ -36,11 +40,13 @@ class Items:
         self._steps = self._choose_steps()
         fields = {field.name: field for field in self.split.description.fields}
         self._fields = [fields[key] for key in self.outputs if key in fields]
+        self._takes_all = options.num_frames is None and options.stride == 1 and self._bulky_keys() <= set(self.outputs)
         self._check_picture()
 
     @cached_property
     def outputs(self) -> dict[str, ItemKey]:
-        possible = ItemKeys(self.split.description, self.catalogue, self.options, self._steps, self.targets).all()
+        description, is_remote = self.split.description, bool(storage.scheme(self.split.paths.output))
+        possible = ItemKeys(description, self.catalogue, self.options, self._steps, self.targets, is_remote).all()
         keys = self.options.keys or usual_keys(possible, self.split.description.fields)
         if unknown := [key for key in keys if key not in possible]:
             raise UsageError(f"{self._name} has no {some(unknown)}. Its keys are {some(sorted(possible), 100)}.")
@@ -48,6 +54,12 @@ class Items:
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "outputs"}  # It holds lambdas.
+
+    def _bulky_keys(self) -> set[str]:
+        stored, fields = self.split.format, self.split.description.fields
+        keys = {field.name for field in fields if field.part != HEAD and field.runs_by != "clip"}
+        keys |= {"frames"} if stored.stores_frames and self._steps.are_frames else set()
+        return keys | ({"audio"} if stored.stores_sound and self.split.description.settings["decode_audio"] else set())
 
     def _choose_steps(self) -> Steps:
         if self.catalogue.ranges["frames"][0]:
@@ -88,21 +100,33 @@ class Items:
         return len(self.catalogue)
 
     def read(self, number: int, draw: Draw | None) -> Item:
-        ((entry, record),) = self.catalogue.records([number])
-        return self.make(entry, record, draw)
+        return finished(self.draft(self.catalogue.entry(number), draw))
 
-    def make(self, entry: Entry, record: memoryview, draw: Draw | None) -> Item:
-        """Return a record's item, for which nothing but the chosen keys and steps is decoded."""
-        contents = self.split.format.read(record, entry.facts, self.split.where(entry), lazily=True)
+    def drafts(self, numbers: Sequence[int], draws: Sequence[Draw | None]) -> list[Draft]:
+        entries = zip(map(self.catalogue.entry, numbers), draws, strict=True)
+        return list(parallel_map(lambda pair: self.draft(*pair), entries, self.split.paths.output))
+
+    def is_read_in_part(self, entry: Listed) -> bool:
+        """Tell whether to fetch just the bytes that an item needs, and not the whole record."""
+        return bool(entry.outline_length) and not self._takes_all
+
+    def draft(self, entry: Listed, draw: Draw | None, record: memoryview | None = None) -> Draft:
+        """Fetch a record unless it is given. Nothing but the chosen keys and steps will be decoded."""
+        if record is None and self.is_read_in_part(entry):
+            contents = self.split.outlined_contents(entry)
+        else:
+            record = self.split.records([entry])[0] if record is None else record
+            contents = self.split.format.read(record, entry.facts, self.split.where(entry), lazily=True)
         if (contents.frame_count(), tuple(contents.label_numbers)) != (entry.facts.frames, entry.label):
             raise DatasetError(f"{contents.where} does not have the frames and labels that the index lists.")
-        return self.item(entry, contents, contents, draw)
+        return self.draft_from(entry, contents, contents, draw)
 
-    def item(self, entry: Entry, contents: Contents, media: ClipMedia, draw: Draw | None) -> Item:
-        """Return the item of a clip whose frames and sound come from `media`, and all else from `contents`."""
+    def draft_from(self, entry: Listed, contents: Contents, media: ClipMedia, draw: Draw | None) -> Draft:
+        """Return the draft of a clip whose frames and sound come from `media`, and all else from `contents`."""
         key_frames = sorted({frame for field in self._fields for frame in field.type.key_frames(contents, field)})
-        reading = Reading.of(entry, contents, media, self.options, self._steps, draw, key_frames)
-        return {key: output.read(reading) for key, output in self.outputs.items()}
+        places = regions(self.options, (entry.facts.height, entry.facts.width), draw)
+        reading = Reading(entry, contents, media, self.options, self._steps, draw, key_frames, places)
+        return Draft({key: output.read(reading) for key, output in self.outputs.items()})
 
 
 class Reader:

@@ -26,21 +26,22 @@ def selections(options: ItemOptions, stored: int, draw: Draw | None, key_frames:
     # Zeros are to follow a short clip's frames, so only the other padding is spread among them.
     fewest = (options.num_frames or 0) if options.pad == "zeros" else 0
     if options.sampling == "segments" and options.num_frames and stored > fewest:
-        grids = _segments(options.num_frames, stored, times, draw)
-        for grid in grids:
+        parts = _segments(options.num_frames, stored, times, draw)
+        for grid in parts:
             if key_frames and not np.isin(grid, key_frames).any():
                 key = key_frames[int(draw.time * len(key_frames))] if draw else _nearest(key_frames, stored // 2)
                 grid[key * len(grid) // stored] = key
+        return [Selection(grid.tolist(), stored, options.pad) for grid in parts]
+    if not (options.num_frames or key_frames):
+        return [Selection(range(0, stored, options.stride), stored, options.pad)]
+    window = range(0, options.num_frames * options.stride if options.num_frames else stored, options.stride)
+    room = max(0, stored - 1 - window[-1]) if options.num_frames else 0
+    allowed = _starts(np.array(window), room, key_frames) if key_frames else range(room + 1)
+    if draw:
+        firsts = [allowed[int(draw.time * len(allowed))]]
     else:
-        grid = np.arange(options.num_frames or -(-stored // options.stride)) * options.stride
-        room = max(0, stored - 1 - int(grid[-1])) if options.num_frames else 0
-        allowed = _starts(grid, room, key_frames) if key_frames else range(room + 1)
-        if draw:
-            firsts = [allowed[int(draw.time * len(allowed))]]
-        else:
-            firsts = [_nearest(allowed, first) if key_frames else first for first in evenly(room, times)]
-        grids = [first + grid for first in firsts]
-    return [Selection.of(grid, stored, options.pad) for grid in grids]
+        firsts = [_nearest(allowed, first) if key_frames else first for first in evenly(room, times)]
+    return [Selection(range(first, first + window.stop, window.step), stored, options.pad) for first in firsts]
 
 
 def _starts(grid: NDArray[np.int64], room: int, key_frames: Sequence[int]) -> Sequence[int]:

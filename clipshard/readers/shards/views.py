@@ -8,17 +8,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.dataset.entries import Entry
+from clipshard.dataset.entries import Listed
 from clipshard.errors import DatasetError
 from clipshard.media.units import MICROSECONDS
+from clipshard.readers.shards.batches import Undecoded
 from clipshard.readers.shards.options import Draw, ItemOptions
-from clipshard.readers.shards.regions import regions
 from clipshard.readers.shards.sampling import selections
 from clipshard.records.clip_media import ClipMedia
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
 from clipshard.records.record_format import Contents
-from clipshard.records.views import View, Window
+from clipshard.records.views import Region, View, Window
 
 
 @dataclass(frozen=True)
@@ -38,59 +38,55 @@ class Steps:
         return Window(options.window_steps, rate, counts_rows=self.field is not None)
 
 
-@dataclass(frozen=True)
 class Reading:
-    entry: Entry
-    contents: Contents
-    """Has the captions and the fields."""
-    media: ClipMedia
-    options: ItemOptions
-    times_us: NDArray[np.int64]
-    """Of all the clip's frames."""
-    views: list[View]
+    """It reads nothing until a key asks for it."""
 
-    @classmethod
-    def of(
-        cls,
-        entry: Entry,
+    __slots__ = ("_times_us", "contents", "entry", "media", "options", "views")
+
+    def __init__(
+        self,
+        entry: Listed,
         contents: Contents,
         media: ClipMedia,
         options: ItemOptions,
         steps: Steps,
         draw: Draw | None,
         key_frames: Sequence[int],
-    ) -> "Reading":
-        facts, window = entry.facts, steps.window(options, entry.facts)
-        times = np.array(media.timestamps() if facts.frames else (), np.int64)
-        if len(times) != facts.frames:
-            raise DatasetError(f"{contents.where} does not have the frames that the index lists.")
-        places, views = regions(options, (facts.height, facts.width), draw), []
-        for selection in selections(options, steps.count(contents), draw, key_frames):
-            first = int(selection.grid[0]) if len(selection.grid) else 0
-            start = (
-                int(times[first]) if steps.are_frames else facts.start_us + round(first * MICROSECONDS / window.rate)
-            )
-            offset = max(start - facts.start_us, 0)
-            views += [View(selection, region, window, options.pad, start, offset) for region in places]
-        return cls(entry, contents, media, options, times, views)
+        regions: list[Region],
+    ) -> None:
+        self.entry, self.contents, self.media, self.options = entry, contents, media, options
+        """`contents` has the captions and the fields."""
+        window, start = steps.window(options, entry.facts), entry.facts.start_us
+        self._times_us = times = _Times(media, entry.facts, contents.where)
+        time_of = times.of_frame if steps.are_frames else lambda step: start + round(step * MICROSECONDS / window.rate)
+        self.views = [
+            View(selection, region, window, options.pad, start, time_of)
+            for selection in selections(options, steps.count(contents), draw, key_frames)
+            for region in regions
+        ]
 
-    def frames(self) -> NDArray[Any]:
-        """Return the frames of all views. Each is decoded once, and no larger than the views need."""
-        views, normalization = self.views, self.options.normalize
-        shape = (len(views), len(views[0].selection.grid), *views[0].region.size, 3)
-        result = np.empty(shape, np.float32 if normalization else np.uint8)
+    def frames(self, is_remote: bool) -> Undecoded:
+        """Return the frames of the one view, or of all if `views` is set."""
+        shape = (len(self.views[0].selection.grid), *self.views[0].region.size, 3)
+        dtype = np.dtype(np.float32 if self.options.normalize else np.uint8)
+        return Undecoded((len(self.views), *shape) if self.options.views else shape, dtype, self._decode, is_remote)
+
+    def _decode(self, array: NDArray[Any]) -> None:
+        """Each frame is decoded once, and no larger than the views need."""
+        views, normalization, result = self.views, self.options.normalize, array if self.options.views else array[None]
         uses = defaultdict(list)
         for number, view in enumerate(views):
-            result[number, len(view.selection.steps) :] = 0
-            for place, step in enumerate(view.selection.steps.tolist()):
-                uses[step].append((number, place))
+            result[number, len(view.selection.numbers) :] = 0
+            for place, step in enumerate(view.selection.numbers):
+                uses[step].append((view.region, result[number, place]))
         steps = sorted(uses)
         factor, images = self.media.reduced_frames(steps, views[0].region.reduction)
         for step, image in zip(steps, images, strict=True):
-            for number, place in uses[step]:
-                taken = views[number].region.take(image, factor)
-                result[number, place] = normalization.apply(taken) if normalization else taken
-        return result
+            for region, target in uses[step]:
+                if normalization:
+                    normalization.apply(region.take(image, factor), target)
+                elif (taken := region.take(image, factor, target)) is not target:
+                    target[...] = taken
 
     def sound(self) -> NDArray[np.float32]:
         """Return the sound of all views: from each one's first step on, with silence past the clip's end."""
@@ -107,7 +103,27 @@ class Reading:
         return result
 
     def timestamps(self, view: View) -> NDArray[np.int64]:
-        return view.selection.filled(self.times_us[view.selection.steps])
+        return view.selection.filled(self._times_us.all()[view.selection.steps])
 
     def length(self, view: View) -> NDArray[np.int64]:
         return np.array(view.selection.length, np.int64)
+
+
+@dataclass(slots=True)
+class _Times:
+    """Those of a clip's frames, which are read when they are first needed."""
+
+    media: ClipMedia
+    facts: ClipFacts
+    where: str
+    found: NDArray[np.int64] | None = None
+
+    def all(self) -> NDArray[np.int64]:
+        if self.found is None:
+            self.found = np.array(self.media.timestamps(), np.int64)
+        if len(self.found) != self.facts.frames:
+            raise DatasetError(f"{self.where} does not have the frames that the index lists.")
+        return self.found
+
+    def of_frame(self, step: int) -> int:
+        return int(self.all()[step])

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
+from clipshard.records.lazy import step_bytes
 from clipshard.records.protos import Parsed
 
 Image = NDArray[np.uint8]
@@ -78,14 +79,13 @@ class ImageFormat(FrameFormat):
     """A format with an image file a step in `image/encoded`. It needs only `encode` and `decode_image`."""
 
     @abstractmethod
-    def decode_image(self, data: bytes) -> Image: ...
+    def decode_image(self, data: memoryview) -> Image: ...
 
     def writer(self, shape: tuple[int, int], times_us: Sequence[int], rate: float) -> FrameWriter:
         return _ImageWriter(times_us)
 
     def decode(self, record: Parsed, facts: ClipFacts, steps: Sequence[int]) -> Iterator[Image]:
-        images = record.lists[keys.IMAGE]
-        return (self.decode_image(images[step].bytes_list.value[0]) for step in steps)
+        return map(self.decode_image, step_bytes(record.lists[keys.IMAGE], steps))
 
     def count(self, record: Parsed, facts: ClipFacts) -> int:
         return len(record.lists[keys.IMAGE])

@@ -12,11 +12,13 @@ import numpy as np
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import Sound, SoundFormat
+from clipshard.records.lazy import Bytes, feature_bytes
 from clipshard.records.protos import Parsed
 
 _FULL_SCALE = 32768
 _BLOCK = 4096
 """Samples in a FLAC frame. A silent frame takes about a dozen bytes."""
+_FIRST_MARGIN = 16_384
 _HEADER_BYTES = 42
 """The mark `fLaC` and the STREAMINFO block."""
 _HEADER_START = b"fLaC\x80\x00\x00\x22"
@@ -32,20 +34,21 @@ class Flac(SoundFormat):
         step.bytes_list.value.append(encode_flac(sound, rate))
 
     def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> Sound:
-        file, stop = self.file(record), min(start + (count or 0), facts.num_samples)
+        file, total = feature_bytes(record.lists[keys.WAVEFORM_FILE][0]), facts.num_samples
+        stop = min(start + (count or 0), total)
         if 0 <= start < stop:
             first, following = start // _BLOCK, -(-stop // _BLOCK)
             # Sound may by chance hold the bytes of a frame's header. The frames' checksums then fail.
             with suppress(ValueError):
-                begin = _frame_position(file, first, _HEADER_BYTES)
-                end = _frame_position(file, following, begin) if following < facts.num_samples // _BLOCK else None
-                length = (following * _BLOCK if end else facts.num_samples) - first * _BLOCK
-                return _decode(file[:_HEADER_BYTES] + file[begin:end], length)[start - first * _BLOCK :][:count]
-        return _decode(file, facts.num_samples)[start:][:count]
+                is_to_the_end = following >= total // _BLOCK
+                part = _with_frames(file, first, None if is_to_the_end else following, total / _BLOCK)
+                length = (total if is_to_the_end else following * _BLOCK) - first * _BLOCK
+                return _decode(part, length)[start - first * _BLOCK :][:count]
+        return _decode(bytes(file[:]), total)[start:][:count]
 
     def file(self, record: Parsed) -> bytes:
         """Return the stored FLAC file as it is."""
-        return bytes(record.lists[keys.WAVEFORM_FILE][0].bytes_list.value[0])
+        return bytes(feature_bytes(record.lists[keys.WAVEFORM_FILE][0])[:])
 
 
 def encode_flac(sound: Sound, rate: int) -> bytes:
@@ -70,9 +73,21 @@ def encode_flac(sound: Sound, rate: int) -> bytes:
     return b"".join([_HEADER_START, header, *(bytes(packet) for packet in packets if packet.size)])
 
 
-def _frame_position(file: bytes, number: int, after: int) -> int:
-    """Every whole frame begins with the same four bytes, and then its number, which is coded as UTF-8 codes one."""
-    return file.index(file[_HEADER_BYTES : _HEADER_BYTES + 4] + chr(number).encode(errors="surrogatepass"), after)
+def _with_frames(file: Bytes, first: int, stop: int | None, frames: float) -> bytes:
+    """Return the header and some frames of a file. They are sought ever further around where an even rate puts them.
+
+    Every whole frame begins with the same four bytes, and then its number, which is coded as UTF-8 codes one.
+    """
+    header, size, margin = bytes(file[: _HEADER_BYTES + 4]), len(file) / frames, _FIRST_MARGIN
+    marks = [header[-4:] + chr(number).encode(errors="surrogatepass") for number in (first, stop or 0)]
+    while True:
+        low, high = max(int(first * size) - margin, _HEADER_BYTES), int((stop or frames) * size) + margin
+        data = bytes(file[low:high])
+        if (begin := data.find(marks[0])) >= 0 and (end := data.find(marks[1], begin) if stop else len(data)) >= 0:
+            return header[:_HEADER_BYTES] + data[begin:end]
+        if margin > len(file):
+            raise ValueError("a frame is missing")
+        margin *= 4
 
 
 def _decode(file: bytes, count: int) -> Sound:

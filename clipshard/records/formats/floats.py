@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import Sound, SoundFormat
-from clipshard.records.lazy import step_floats
+from clipshard.records.lazy import Bytes, only_steps_floats
 from clipshard.records.protos import Parsed, set_floats
 
 
@@ -21,4 +22,9 @@ class FloatSound(SoundFormat):
         set_floats(step, sound.astype("<f4", copy=False).tobytes())
 
     def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> Sound:
-        return np.frombuffer(step_floats(record.lists[keys.WAVEFORM], 0), "<f4")[start:][:count]
+        return samples_of(only_steps_floats(record.lists[keys.WAVEFORM]), np.dtype("<f4"), start, count)
+
+
+def samples_of(data: Bytes, kind: np.dtype[Any], start: int, count: int | None) -> NDArray[Any]:
+    stop = None if count is None else (start + count) * kind.itemsize
+    return np.frombuffer(data[start * kind.itemsize : stop], kind)

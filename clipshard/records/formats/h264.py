@@ -1,4 +1,4 @@
-"""Encodes frames as H.264 in an MP4 file, and reads chosen frames of such a file back.
+"""Encodes frames as H.264 in an MP4 file, which `h264_frames.py` reads.
 
 The video has JPEG's colours (the BT.601 matrix at full range, with chroma at half size), and its tags say so.
 H.264 can't hold an odd size at that chroma, so the last row or column is repeated, and cut off again on reading.
@@ -6,15 +6,14 @@ H.264 can't hold an odd size at that chroma, so the last row or column is repeat
 
 import io
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from fractions import Fraction
 from itertools import accumulate
-from typing import Any, cast
+from typing import cast
 
 import av
 import cv2
 import numpy as np
-from av.video.reformatter import VideoReformatter
 
 from clipshard.errors import Reason, VideoError
 from clipshard.records.formats.base import Image, Planes
@@ -45,6 +44,8 @@ _X264 = {
     "cpu-independent": 1,
     "chromaloc": 1,
 }
+_COARSEST_UNFILTERED = 20
+"""Up to this quantiser, the deblocking filter gains under 0.1 dB, and takes a fifth of the time to read."""
 _COLOUR_TAGS = {"colorspace": 6, "color_range": 2, "color_primaries": 1, "color_trc": 1}
 """FFmpeg's numbers for the BT.601 matrix, full range, and the primaries and curve of BT.709."""
 
@@ -73,15 +74,6 @@ def _even(image: Image) -> Image:
     return cast(Image, cv2.copyMakeBorder(image, 0, rows, 0, columns, cv2.BORDER_REPLICATE))
 
 
-def _to_rgb(frame: av.VideoFrame, shape: tuple[int, int], scaler: VideoReformatter) -> Image:
-    """FFmpeg's fast conversion repeats chroma. To interpolate it would gain 0.6 dB, at four times the cost."""
-    height, width = shape
-    if (frame.height, frame.width) != (height + height % 2, width + width % 2):
-        raise ValueError(f"its video has frames of {frame.width}x{frame.height}, and not {width}x{height}")
-    image = scaler.reformat(frame, format="rgb24", threads=1).to_ndarray()
-    return np.ascontiguousarray(image[:height, :width], np.uint8)
-
-
 def _frame_ticks(times_us: Sequence[int], rate: float) -> list[int]:
     """Return when each frame begins, and when the last ends. The rate is constant unless that would be a frame off."""
     even = np.arange(len(times_us) + 1) * _TICKS / rate
@@ -103,7 +95,8 @@ class Encoder:
         self._lengths = dict(zip(self._ticks, np.diff(self._ticks).tolist(), strict=False))
         muxer = {"fflags": "+bitexact", "movie_timescale": str(_TICKS)}
         self._container = av.open(self._file, "w", "mp4", container_options=muxer)
-        tuning = ":".join(f"{name}={value}" for name, value in _X264.items())
+        unfiltered = {"no-deblock": 1} if quantiser(quality) <= _COARSEST_UNFILTERED else {}
+        tuning = ":".join(f"{name}={value}" for name, value in (_X264 | unfiltered).items())
         options = {"preset": "superfast", "tune": "psnr", "qp": str(quantiser(quality)), "x264-params": tuning}
         usual_rate = Fraction(_TICKS * len(times_us), self._ticks[-1]).limit_denominator(3600)
         self._stream = self._container.add_stream("libx264", usual_rate, options)
@@ -136,46 +129,3 @@ class Encoder:
         for packet in self._stream.encode(frame):
             packet.duration = self._lengths[packet.pts or 0]
             self._container.mux(packet)
-
-
-def read_frames(video: bytes, shape: tuple[int, int], steps: Sequence[int]) -> Iterator[Image]:
-    """Yield the frames with these numbers, which rise, from a file of `Encoder`'s. Raise ValueError for a bad one."""
-    try:
-        # With no decoder allowed, opening the file does not decode its first frames to learn about them.
-        with av.open(io.BytesIO(video), "r", "mp4", container_options={"codec_whitelist": "none"}) as container:
-            codec = container.streams.video[0].codec_context
-            codec.thread_count = 1
-            frames, scaler = _decode(codec, _groups(container.demux(video=0)), set(steps)), VideoReformatter()
-            for step in steps:
-                frame = next(frames, None)
-                if frame is None or frame.pts != step or frame.is_corrupt:
-                    raise ValueError(f"frame {step} of its video can't be decoded")
-                yield _to_rgb(frame, shape, scaler)
-    except av.error.MemoryError:
-        raise
-    except av.FFmpegError as error:
-        raise ValueError(f"its video can't be decoded ({error.strerror})") from None
-
-
-def _groups(packets: "Iterator[av.Packet[Any]]") -> "Iterator[list[av.Packet[Any]]]":
-    """Yield the packets from each keyframe to the next, with their frames' numbers in place of their times."""
-    group: list[av.Packet[Any]] = []
-    first = 0
-    for packet in packets:
-        if group and (packet.is_keyframe or not packet.size):  # PyAV ends a stream with an empty packet.
-            for number, shown in enumerate(sorted(group, key=lambda each: each.pts or 0), first):
-                shown.pts, shown.dts = number, None
-            yield group
-            first, group = first + len(group), []
-        group.append(packet)
-
-
-def _decode(
-    codec: av.VideoCodecContext, groups: "Iterator[list[av.Packet[Any]]]", wanted: set[int]
-) -> Iterator[av.VideoFrame]:
-    for group in groups:
-        if places := [place for place, packet in enumerate(group) if packet.pts in wanted]:
-            for packet in [*group[: places[-1] + 1], None]:
-                codec.skip_frame = "NONREF" if packet is not None and packet.pts not in wanted else "DEFAULT"
-                yield from (frame for frame in codec.decode(packet) if frame.pts in wanted)
-            codec.flush_buffers()

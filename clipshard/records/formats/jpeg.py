@@ -9,6 +9,7 @@ import simplejpeg
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import Image, ImageFormat, Planes
+from clipshard.records.lazy import step_bytes
 from clipshard.records.protos import Parsed
 
 
@@ -27,13 +28,12 @@ class Jpeg(ImageFormat):
         luma, blue, red = picture
         return bytes(simplejpeg.encode_jpeg_yuv_planes(_with_even_margin(luma), blue, red, quality=self.jpeg_quality))
 
-    def decode_image(self, data: bytes) -> Image:
+    def decode_image(self, data: memoryview) -> Image:
         return np.asarray(simplejpeg.decode_jpeg(data, "RGB"), np.uint8)
 
     def decode_reduced(self, record: Parsed, facts: ClipFacts, steps: Sequence[int], factor: int) -> Iterator[Image]:
         height, width = -(-facts.height // factor), -(-facts.width // factor)
-        for step in steps:
-            data = record.lists[keys.IMAGE][step].bytes_list.value[0]
+        for data in step_bytes(record.lists[keys.IMAGE], steps):
             yield np.asarray(simplejpeg.decode_jpeg(data, "RGB", min_height=height, min_width=width), np.uint8)
 
 

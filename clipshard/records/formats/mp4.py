@@ -10,6 +10,7 @@ from typing import Any
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import FrameFormat, FrameWriter, Image, Planes, store_timestamps
+from clipshard.records.lazy import feature_bytes
 from clipshard.records.protos import Parsed, integers
 
 
@@ -32,13 +33,13 @@ class Mp4(FrameFormat):
         return _Writer(Encoder(shape, times_us, rate, self.video_quality), times_us)
 
     def decode(self, record: Parsed, facts: ClipFacts, steps: Sequence[int]) -> Iterator[Image]:
-        from clipshard.records.formats.h264 import read_frames
+        from clipshard.records.formats.h264_frames import read_frames
 
-        return read_frames(self.video(record), (facts.height, facts.width), steps)
+        return read_frames(feature_bytes(record.context[keys.ENCODED_MEDIA]), (facts.height, facts.width), steps)
 
     def video(self, record: Parsed) -> bytes:
         """Return the stored MP4 file."""
-        return bytes(record.context[keys.ENCODED_MEDIA].bytes_list.value[0])
+        return bytes(feature_bytes(record.context[keys.ENCODED_MEDIA])[:])
 
 
 def store_video(example: Any, video: bytes, start_us: int, times_us: Sequence[int]) -> None:

@@ -9,6 +9,8 @@ import numpy as np
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import BytesWriter, FrameFormat, FrameWriter, Image, Sound, SoundFormat
+from clipshard.records.formats.floats import samples_of
+from clipshard.records.lazy import feature_bytes, ranges_of
 from clipshard.records.protos import Parsed, blobs
 
 
@@ -23,14 +25,18 @@ class PackedFrames(FrameFormat):
         return _BlobWriter(times_us)
 
     def decode(self, record: Parsed, facts: ClipFacts, steps: Sequence[int]) -> Iterator[Image]:
-        frames = _frames(record, facts)
-        return (frames[step] for step in steps)
+        blob, size = feature_bytes(record.context[keys.IMAGE]), _frame_bytes(facts)
+        frames = ranges_of(blob, [(step * size, (step + 1) * size) for step in steps])
+        return (np.frombuffer(frame, np.uint8).reshape(facts.height, facts.width, 3) for frame in frames)
 
     def timestamps(self, record: Parsed, facts: ClipFacts) -> Sequence[int]:
         return facts.timestamps
 
     def count(self, record: Parsed, facts: ClipFacts) -> int:
-        return len(_frames(record, facts))
+        count, rest = divmod(len(feature_bytes(record.context[keys.IMAGE])), _frame_bytes(facts) or 1)
+        if rest:
+            raise ValueError(f"its frames are not {facts.width}x{facts.height}")
+        return count
 
 
 def scaled(picture: Image, size: tuple[int, int]) -> Image:
@@ -40,9 +46,8 @@ def scaled(picture: Image, size: tuple[int, int]) -> Image:
     return np.asarray(cv2.resize(picture, size[::-1], interpolation=cv2.INTER_LINEAR), np.uint8)
 
 
-def _frames(record: Parsed, facts: ClipFacts) -> Image:
-    blob = record.context[keys.IMAGE].bytes_list.value[0]
-    return np.frombuffer(blob, np.uint8).reshape(-1, facts.height, facts.width, 3)
+def _frame_bytes(facts: ClipFacts) -> int:
+    return facts.height * facts.width * 3
 
 
 class _BlobWriter(BytesWriter):
@@ -58,6 +63,6 @@ class PackedSound(SoundFormat):
         example.context.feature.add(key=keys.WAVEFORM, value=blobs([sound.astype("<f8").tobytes()]))
 
     def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> Sound:
-        return np.frombuffer(record.context[keys.WAVEFORM].bytes_list.value[0], "<f8")[start:][:count].astype(
+        return samples_of(feature_bytes(record.context[keys.WAVEFORM]), np.dtype("<f8"), start, count).astype(
             np.float32
         )

@@ -19,7 +19,7 @@ class Png(ImageFormat):
 
         return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
 
-    def decode_image(self, data: bytes) -> Image:
+    def decode_image(self, data: memoryview) -> Image:
         import cv2
 
         image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR) if data else None

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from clipshard.records.array_type import ArrayType, step_times
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
+from clipshard.records.lazy import count_rows, float_rows
 from clipshard.records.protos import Parsed, floats, get_floats, get_integers, integers, set_floats
 
 
@@ -52,11 +53,17 @@ class Floats(ArrayType):
             times.add().int64_list.value.append(time)
 
     def load(self, record: Parsed, field: Field, steps: Sequence[int] | None = None) -> NDArray[Any]:
-        shape = get_integers(record.context, _beside(field, "dimensions")) or [side or -1 for side in field.shape]
+        shape = _shape(record, field)
         if field.runs_by == "clip":
-            data = get_floats(record.context[field.key])
+            values = np.frombuffer(get_floats(record.context[field.key]), "<f4").reshape(shape)
         else:
-            stored = record.lists[field.key]
-            chosen = stored if steps is None else [stored[step] for step in steps]
-            data, shape = b"".join(map(get_floats, chosen)), [len(chosen), *shape]
-        return np.frombuffer(data, "<f4").reshape(shape).astype(field.dtype)
+            rows = float_rows(record.lists[field.key], math.prod(shape), steps)
+            values = rows.reshape(len(rows), *shape)
+        return values.astype(field.dtype, copy=False)
+
+    def length(self, record: Parsed, field: Field) -> int:
+        return count_rows(record.lists[field.key], math.prod(_shape(record, field)))
+
+
+def _shape(record: Parsed, field: Field) -> Sequence[int]:
+    return get_integers(record.context, _beside(field, "dimensions")) or [side or -1 for side in field.shape]

@@ -14,6 +14,7 @@ from clipshard.records.array_type import ArrayType, step_times
 from clipshard.records.facts import ClipFacts
 from clipshard.records.field_type import TensorSpec, ValueSpec
 from clipshard.records.fields import Field
+from clipshard.records.lazy import step_bytes
 from clipshard.records.protos import Parsed, floats, integers, texts
 from clipshard.records.record_format import Contents
 from clipshard.records.views import View, ViewShape, zero_padded
@@ -89,8 +90,8 @@ class Flow(ArrayType):
         levels, stored = np.linspace(-limit, limit, 256).astype(field.dtype), record.lists[field.key]
         chosen = range(len(stored)) if steps is None else steps
         flow = np.empty((len(chosen), *size, 2), field.dtype)
-        for place, step in enumerate(chosen):
-            flow[place] = levels[simplejpeg.decode_jpeg(stored[step].bytes_list.value[0], "RGB")[..., :2]]
+        for place, image in enumerate(step_bytes(stored, chosen)):
+            flow[place] = levels[simplejpeg.decode_jpeg(image, "RGB")[..., :2]]
         return flow
 
     def spec(self, field: Field, shape: ViewShape) -> ValueSpec:

@@ -44,6 +44,8 @@ class PublishedRecord:
     """With its framing."""
     checksum: int
     head_hash: int
+    outline_length: int = 0
+    outline_checksum: int = 0
     kept_path: str = ""
     """For a reader: where the shard lies once a rebuild has replaced it."""
 

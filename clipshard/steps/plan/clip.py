@@ -4,11 +4,10 @@ import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from clipshard.dataset.entries import Entry, PartEntry
+from clipshard.dataset.entries import Entry, PartEntry, example_length
 from clipshard.dataset.failures import Failure
 from clipshard.errors import UsageError, VideoError
 from clipshard.flow import pickled_by_values
-from clipshard.records import tfrecord
 from clipshard.records.annotations.clip import notes_of, within
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import Field
@@ -139,6 +138,8 @@ class Clip:
             parts=tuple(PartEntry(p.name, p.fingerprint, p.data.length if p.data else 0, p.notes) for p in self.parts),
             dropped_by=self.dropped_by,
             stamp=stamp,
+            outline_length=place.outline_length,
+            outline_checksum=place.outline_checksum,
             scores=self.scores,
         )
 
@@ -154,8 +155,9 @@ class Clip:
         kept_path: str = "",
     ) -> "Clip":
         """Return the clip that an entry describes. `shard` is its file's path, or None if the clip was dropped."""
-        record = PublishedRecord(shard or "", entry.offset, entry.length, entry.checksum, entry.head_hash, kept_path)
-        end = entry.length - tfrecord.HEADER - tfrecord.FOOTER
+        place = entry.offset, entry.length, entry.checksum, entry.head_hash
+        record = PublishedRecord(shard or "", *place, entry.outline_length, entry.outline_checksum, kept_path)
+        end = example_length(entry)
 
         def blob_before_end(length: int) -> PublishedBlob | None:
             nonlocal end

@@ -15,6 +15,8 @@ from clipshard.dataset.description import Checksummed, Description, File
 from clipshard.dataset.entries import SCHEMA, getter, rows_of_table, to_table
 from clipshard.dataset.index import from_bytes, ranges_of, to_bytes, to_parquet, with_scores
 from clipshard.flow import Sent
+from clipshard.records import tfrecord
+from clipshard.records.outline import outline_of
 from clipshard.steps.plan.blobs import PublishedRecord, load_all
 from clipshard.steps.plan.job import Job
 from clipshard.steps.plan.matching import Member
@@ -28,8 +30,10 @@ Sink = Callable[[str, Callable[[bytes], object]], AbstractContextManager[Callabl
 """Opens a TFRecord file at a path, and gives the function that writes a record. The file's bytes, as they are
 written, also go to the function that it is passed."""
 
-_place, _offset, _length = getter("offset", "length", "checksum", "head_hash"), getter("offset"), getter("length")
-_segment, _id = getter("segment"), getter("id")
+_PLACE = ("offset", "length", "outline_length", "checksum", "outline_checksum")
+"""The columns that are known only once a record is written."""
+_published = getter("offset", "length", "checksum", "head_hash", "outline_length")
+_offset, _length, _segment, _id = map(getter, ("offset", "length", "segment", "id"))
 
 
 @dataclass(frozen=True)
@@ -89,7 +93,7 @@ def _with_column(table: Any, name: str, values: Sequence[int]) -> Any:
 
 
 def _write(job: Job, members: Sequence[Member], published: str, path: str, sink: Sink) -> tuple[Any, Checksummed]:
-    offsets, checksums, written = [], [], Checksummed()
+    places, written = [], Checksummed()
     with sink(path, written.write) as write, ExitStack() as stack:
         # The records that stay are read from one open file, which takes few requests.
         source = cache(lambda: stack.enter_context(storage.open_file(published)))
@@ -100,13 +104,19 @@ def _write(job: Job, members: Sequence[Member], published: str, path: str, sink:
 
         for line, _, new in members:
             job.check_running()
-            offsets.append(written.size)
-            write(
-                b"".join([new[0], *load_all(new[1])]) if new else PublishedRecord(published, *_place(line)).read(read)
-            )
-            checksums.append(int.from_bytes(written.tail, "little"))
+            if new:
+                parts = [new[0], *load_all(new[1])]
+            else:
+                old = PublishedRecord(published, *_published(line))
+                parts = [memoryview(old.read(read))[: -old.outline_length or None]]
+            offset, outline = written.size, outline_of(parts)
+            write(b"".join([*parts, outline]))
+            checksums = int.from_bytes(written.tail, "little"), tfrecord.checksum(outline) if outline else 0
+            places.append((offset, written.size - offset, len(outline), *checksums))
     table = to_table([line for line, _, _ in members])
-    return _with_column(_with_column(table, "offset", offsets), "checksum", checksums), written
+    for number, name in enumerate(_PLACE):
+        table = _with_column(table, name, [place[number] for place in places])
+    return table, written
 
 
 def write_part(
