@@ -1,7 +1,7 @@
 """Times whole epochs of a training loop's input, against what else people feed their models with.
 
-Each contender runs in a process of its own, with a worker or a thread for each core. A first, short pass warms it up,
-and then a whole epoch is timed, with the start of its workers.
+Each contender runs in a process of its own, with a worker or a thread for each core. Two batches warm it up, and
+then a whole epoch is timed.
 """
 
 import json
@@ -35,6 +35,7 @@ def _measure(module: str, contender: str, given: dict) -> None:
     shape, dtype, count = tuple(given.pop("shape")), given.pop("dtype"), given.pop("count")
     epoch, read = getattr(__import__(module), contender)(**given), 0
     list(map(type, islice(epoch, 2)))
+    time.sleep(1.5)  # The workers finish the batches that they have begun.
     began = time.perf_counter()
     for batch in epoch:
         values = batch["frames" if "frames" in batch else "feature"] if isinstance(batch, dict) else batch[0]

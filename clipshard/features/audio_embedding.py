@@ -21,7 +21,7 @@ class AudioEmbedding(ModelFeature):
     def load(self, checkpoint: Checkpoint, device: str) -> Any:
         from clipshard.features.models import runtime, sounds
 
-        return runtime.once(sounds.SoundEncoder, checkpoint, device)
+        return runtime.once(sounds.SoundEncoder, checkpoint, device, self.precision)
 
     def may_give_a_vector_a_second(self, settings: MediaSettings) -> bool:
         return True

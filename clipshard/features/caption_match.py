@@ -24,7 +24,7 @@ class CaptionMatch(FrameModelFeature):
     """The cosine of each caption and the mean frame embedding, by a CLIP or SigLIP model. The best is the score."""
 
     def load(self, checkpoint: Checkpoint, device: str) -> Any:
-        _text_encoder(checkpoint, device)
+        _text_encoder(checkpoint, device, self.precision)
         return super().load(checkpoint, device)
 
     def revision(self) -> str:
@@ -43,7 +43,7 @@ class CaptionMatch(FrameModelFeature):
         return super().prepare(clip)
 
     def finish(self, clip: ClipView, outputs: Sequence[Any]) -> Sequence[Value]:
-        captions, texts = clip.row.captions, _text_encoder(self._checkpoint, self.device)
+        captions, texts = clip.row.captions, _text_encoder(self._checkpoint, self.device, self.precision)
         picture = self.vectors(clip, outputs).mean(axis=0, dtype=np.float64)
         cosines, is_any_cut = np.full(len(captions), BLANK), False
         for number, caption in enumerate(captions):
@@ -58,7 +58,7 @@ class CaptionMatch(FrameModelFeature):
         return [score, *(Value(cosines, name=name, shape=(None,)) for name in self.field_names(True, False)[1:])]
 
 
-def _text_encoder(checkpoint: Checkpoint | None, device: str) -> Any:
+def _text_encoder(checkpoint: Checkpoint | None, device: str, precision: str) -> Any:
     from clipshard.features.models import images, runtime
 
-    return runtime.once(images.TextEncoder, checkpoint, device)
+    return runtime.once(images.TextEncoder, checkpoint, device, precision)

@@ -36,6 +36,12 @@ def hf():
         yield transformers
 
 
+@pytest.fixture(autouse=True)
+def processor_without_bfloat16(monkeypatch):
+    """Values are compared to five digits, on any machine."""
+    monkeypatch.setattr("clipshard.features.models.precision.has_bfloat16", lambda device: False)
+
+
 @pytest.fixture(scope="module")
 def save(hf, tmp_path_factory):
     return lambda *parts: tiny_models.save(tmp_path_factory.mktemp("model"), *parts)
@@ -302,6 +308,48 @@ def test_the_revision_follows_a_folders_contents_and_not_its_place(vit, tmp_path
     original, moved = (ready("image_embedding", model=str(each)) for each in (vit[0], folder))
     edit_config(folder, layer_norm_eps=1e-3)
     assert original.revision() == moved.revision() != ready("image_embedding", model=str(folder)).revision()
+
+
+def is_bfloat16(values):
+    return not (np.asarray(values, np.float32).view(np.uint32) & 0xFFFF).any()
+
+
+@pytest.mark.parametrize(
+    ("precision", "is_native", "is_halved"),
+    [("auto", False, False), ("auto", True, True), ("float32", True, False), ("bfloat16", False, True)],
+)
+def test_auto_is_bfloat16_only_where_that_is_native(vit, tmp_path, monkeypatch, precision, is_native, is_halved):
+    monkeypatch.setattr("clipshard.features.models.precision.has_bfloat16", lambda device: is_native)
+    folder = shutil.copytree(vit[0], tmp_path / "model")
+    found = computed(ready("image_embedding", model=str(folder), precision=precision), frames=FRAMES)
+    assert (found.dtype, is_bfloat16(found)) == (np.float32, is_halved)
+    assert cosines(found, vit[1].vit(**pixels(vit[2])).last_hidden_state[:, 0]).min() > 0.999
+
+
+def test_auto_keeps_float32_for_a_model_that_bfloat16_would_change(hf, squarer, tmp_path, monkeypatch):
+    monkeypatch.setattr("clipshard.features.models.precision.has_bfloat16", lambda device: True)
+    _, model, _ = tiny_models.save(tmp_path, hf.ViTModel, hf.ViTConfig(**PICTURE), squarer)
+    model.embeddings.position_embeddings += 30  # Beside this, bfloat16 has no digits left for the picture.
+    model.save_pretrained(tmp_path)
+    expected = model(**pixels(squarer)).pooler_output
+    halved = computed(ready("image_embedding", model=str(tmp_path), precision="bfloat16"), frames=FRAMES)
+    assert cosines(halved, expected).min() < 0.999
+    assert_close(computed(ready("image_embedding", model=str(tmp_path)), frames=FRAMES), expected)
+
+
+def test_a_change_of_precision_computes_nothing_again_and_all_kinds_take_it(project, clip, wav2vec2):
+    def features(precision):
+        models = {"image_embedding": clip[0], "caption_match": clip[0], "audio_embedding": wav2vec2[0]}
+        return [{"kind": kind, "model": model, "precision": precision} for kind, model in models.items()]
+
+    project.build("exact", features=features("float32"), decode_audio=True)
+    project.build(features=features("bfloat16"), decode_audio=True)
+    halved, exact = (Dataset(project.folder / name, "train")[0] for name in ("out", "exact"))
+    for key in ("image_embedding", "audio_embedding"):
+        assert 0.999 < cosines(halved[key], exact[key]).min() < 1 - 1e-7
+    assert halved["caption_match"] == pytest.approx(exact["caption_match"], abs=0.02)
+    decoded, computed_again = project.work(features=features("float32"), decode_audio=True)
+    assert (decoded, sum(computed_again.values())) == (0, 0)
 
 
 def test_a_device_that_is_not_there_stops_the_build(project, vit):

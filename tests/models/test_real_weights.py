@@ -37,6 +37,7 @@ def items(tmp_path_factory):
         {"kind": "audio_embedding", "model": WHISPER, "name": "whisper"},
         {"kind": "audio_embedding", "model": WAV2VEC2, "name": "wav2vec2"},
     ]
+    features = [feature | {"precision": "float32"} for feature in features]
     manifest = write_manifest(folder / "train.csv", rows)
     build(manifest, folder / "out", features=features, num_frames=2, decode_audio=True, sample_rate=16000)
     return {item["id"]: item for item in Dataset(folder / "out", "train")}
@@ -90,8 +91,17 @@ def test_models_of_sound(items, name, key):
 
 
 def test_sound_is_resampled_to_the_models_rate():
-    feature = ready("audio_embedding", model=WAV2VEC2)
+    feature = ready("audio_embedding", model=WAV2VEC2, precision="float32")
     assert_alike(*(computed(feature, sound=chirp(0, 2 * rate, rate), rate=rate) for rate in (48000, 16000)))
+
+
+@pytest.mark.parametrize(("kind", "name", "key"), [("image_embedding", DINO, "dino"), ("audio_embedding", WHISPER, "whisper")])
+def test_auto_takes_bfloat16_and_stays_within_a_cosine_of_float32(items, monkeypatch, kind, name, key):
+    """A processor that lacks bfloat16 emulates it, slowly."""
+    monkeypatch.setattr("clipshard.features.models.precision.has_bfloat16", lambda device: True)
+    feature, item = ready(kind, model=name), items["true"]
+    found = computed(feature, frames=item["frames"], sound=item["audio"])
+    assert 0.999 < cosines(found, item[key]).min() < 1 - 1e-6
 
 
 def test_a_name_is_pinned_to_a_commit_that_can_be_asked_for():

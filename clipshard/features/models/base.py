@@ -16,7 +16,7 @@ from clipshard.features.base import ClipView, Feature
 from clipshard.features.models.checkpoint import Checkpoint
 from clipshard.features.options import matching, option
 from clipshard.records.formats.base import Image
-from clipshard.settings.field import text
+from clipshard.settings.field import choice, text
 
 _EXTRA = ("transformers", "torch", "torchvision", "PIL")
 _DEVICE = matching(r"cpu|mps|cuda(:\d+)?", "cpu, cuda, cuda:NUMBER or mps")
@@ -27,6 +27,7 @@ class ModelFeature(Feature):
     # The checkpoint stands for the model in the fingerprint, so a folder may move.
     model: str = option(text, decides_values=False)
     device: str = option(_DEVICE, "cpu", decides_values=False)
+    precision: str = option(choice("auto", "float32", "bfloat16"), "auto", decides_values=False)
     _checkpoint: Checkpoint | None = None
 
     cost = 3
@@ -84,7 +85,7 @@ class FrameModelFeature(ModelFeature):
     def load(self, checkpoint: Checkpoint, device: str) -> Any:
         from clipshard.features.models import images, runtime
 
-        return runtime.once(images.ImageEncoder, checkpoint, device)
+        return runtime.once(images.ImageEncoder, checkpoint, device, self.precision)
 
     @property
     def batch_size(self) -> int:

@@ -10,15 +10,15 @@ import transformers
 
 from clipshard.features.models.base import frames_in_a_batch
 from clipshard.features.models.checkpoint import Checkpoint
-from clipshard.features.models.runtime import Vectors, check_output, network, run, to_numpy
+from clipshard.features.models.runtime import Vectors, check_output, run, to_numpy
 from clipshard.records.formats.base import Image
 
 
 class ImageEncoder:
     """A model's rounding depends on its batch's size, and a frame's vector must not. So batches are filled up."""
 
-    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        self._model, self._device = network(checkpoint, device), device
+    def __init__(self, checkpoint: Checkpoint, model: Any, device: str) -> None:
+        self._model, self._device = model, device
         if not (hasattr(self._model, "get_image_features") or self._model.main_input_name == "pixel_values"):
             raise ValueError(f"{type(self._model).__name__} is not a model of images")
         self._processor = checkpoint.load(transformers.AutoImageProcessor)
@@ -28,6 +28,11 @@ class ImageEncoder:
     def embed(self, frames: Sequence[Image]) -> Vectors:
         """Return a vector for each of up to `frames_in_a_batch` frames."""
         return run(self._embed, list(frames))
+
+    def trials(self) -> Vectors:
+        """Return the vectors of noise, of soft shapes and of a black picture."""
+        soft = PIL.Image.fromarray(self._trial[:8, :8]).resize((224, 224), PIL.Image.Resampling.BICUBIC)
+        return np.concatenate([self._batch([each]) for each in (self._trial, np.array(soft), self._trial * 0)])
 
     def _embed(self, frames: list[Image]) -> Vectors:
         if not self._takes_batches:
@@ -48,7 +53,7 @@ class ImageEncoder:
         return self._processor(images=[PIL.Image.fromarray(frame) for frame in frames], return_tensors="pt")
 
     def _batch(self, frames: list[Image]) -> Vectors:
-        inputs = self._inputs(frames).to(self._device)
+        inputs = self._inputs(frames).to(self._device, self._model.dtype)
         return to_numpy(self._pooled(getattr(self._model, "get_image_features", self._model)(**inputs)))
 
     def _pooled(self, output: Any) -> Any:
@@ -62,8 +67,8 @@ class ImageEncoder:
 
 
 class TextEncoder:
-    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        self._model, self._device = network(checkpoint, device), device
+    def __init__(self, checkpoint: Checkpoint, model: Any, device: str) -> None:
+        self._model, self._device = model, device
         if not (hasattr(self._model, "get_text_features") and hasattr(self._model, "get_image_features")):
             raise ValueError(f"{type(self._model).__name__} does not embed both text and images, as CLIP and SigLIP do")
         self._tokenizer = checkpoint.load(transformers.AutoTokenizer)
@@ -79,6 +84,9 @@ class TextEncoder:
         """Return a caption's vector, and whether the model saw only its start."""
         vectors, is_cut = run(self._text, caption.lower() if self._wants_lower_case else caption)
         return vectors[0], is_cut
+
+    def trials(self) -> Vectors:
+        return np.concatenate([self._text(text)[0] for text in ("a cat", "two people dance in a street at night")])
 
     def _text(self, caption: str) -> tuple[Vectors, bool]:
         # SigLIP reads its last position, so it must be padded to the length that it was trained with.

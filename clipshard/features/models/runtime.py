@@ -9,6 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
+from weakref import WeakValueDictionary
 
 import numpy as np
 import torch
@@ -17,11 +18,14 @@ from numpy.typing import NDArray
 
 from clipshard.errors import UsageError
 from clipshard.features.models.checkpoint import Checkpoint
+from clipshard.features.models.precision import in_precision
 
 T = TypeVar("T")
 Vectors = NDArray[np.float32]
 
 _thread = ThreadPoolExecutor(1, thread_name_prefix="clipshard-models")
+_networks: WeakValueDictionary[tuple[Checkpoint, str, torch.dtype], Any] = WeakValueDictionary()
+"""Encoders of pictures and of text share one, and one that was loaded only for a comparison is let go."""
 
 
 def run(function: Callable[..., T], *arguments: Any) -> T:
@@ -30,15 +34,20 @@ def run(function: Callable[..., T], *arguments: Any) -> T:
 
 
 @cache
-def once(kind: Any, checkpoint: Checkpoint, device: str) -> Any:
+def once(kind: Any, checkpoint: Checkpoint, device: str, precision: str) -> Any:
     """Return this process's one encoder of a kind for a model."""
-    return run(_make, kind, checkpoint, device)
+    return run(_make, kind, checkpoint, device, precision)
 
 
 @cache  # Two threads may ask at once, and take their turns here.
-def _make(kind: Any, checkpoint: Checkpoint, device: str) -> Any:
+def _make(kind: Any, checkpoint: Checkpoint, device: str, precision: str) -> Any:
+    def make(dtype: torch.dtype) -> Any:
+        if (model := _networks.get(key := (checkpoint, device, dtype))) is None:
+            model = _networks[key] = _network(*key)
+        return kind(checkpoint, model, device)
+
     with _quietly():
-        return kind(checkpoint, device)
+        return in_precision(make, precision, device)
 
 
 @contextmanager
@@ -53,9 +62,8 @@ def _quietly() -> Iterator[None]:
         logs.set_verbosity(verbosity)
 
 
-@cache
-def network(checkpoint: Checkpoint, device: str) -> Any:
-    """Return the model itself, in single precision and without a task's head."""
+def _network(checkpoint: Checkpoint, device: str, dtype: torch.dtype) -> Any:
+    """Return the model itself, without a task's head."""
     _check_device(device)
     checkpoint.check()
     config = checkpoint.load(transformers.AutoConfig)
@@ -64,7 +72,7 @@ def network(checkpoint: Checkpoint, device: str) -> Any:
     # AutoModel would leave out the projection of a CLIP tower that was saved alone.
     towers = [name for name in config.architectures or () if name.endswith("WithProjection")]
     loader = getattr(transformers, towers[0]) if towers else transformers.AutoModel
-    model, report = checkpoint.load(loader, config=config, dtype=torch.float32, output_loading_info=True)
+    model, report = checkpoint.load(loader, config=config, dtype=dtype, output_loading_info=True)
     missing = set(report["missing_keys"])
     if any(name.startswith("pooler.") for name in missing):
         model.pooler = None  # A classifier's checkpoint, such as ViT's, has none.
@@ -98,4 +106,4 @@ def check_output(trial: Callable[[], Vectors]) -> Vectors:
 
 def to_numpy(tensor: Any) -> Vectors:
     """Copy the values, since a view would keep all of a batch's hidden states in memory."""
-    return np.array(tensor.cpu().numpy(), np.float32)
+    return np.array(tensor.float().cpu().numpy(), np.float32)

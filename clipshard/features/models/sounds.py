@@ -7,7 +7,7 @@ import numpy as np
 import transformers
 
 from clipshard.features.models.checkpoint import Checkpoint
-from clipshard.features.models.runtime import Vectors, check_output, network, run, to_numpy
+from clipshard.features.models.runtime import Vectors, check_output, run, to_numpy
 from clipshard.media.sound.resampling import resample
 from clipshard.records.formats.base import Sound
 
@@ -22,8 +22,8 @@ class SoundEncoder:
     second's vector is the mean of the states that start in it.
     """
 
-    def __init__(self, checkpoint: Checkpoint, device: str) -> None:
-        model, self._device = network(checkpoint, device), device
+    def __init__(self, checkpoint: Checkpoint, model: Any, device: str) -> None:
+        self._device, self._dtype = device, model.dtype
         self._forward = getattr(model, "get_audio_features", model)
         if model.config.is_encoder_decoder:
             self._forward = model.get_encoder()
@@ -31,7 +31,7 @@ class SoundEncoder:
             raise ValueError(f"{type(model).__name__} is not a model of sound")
         self._extractor = checkpoint.load(transformers.AutoFeatureExtractor)
         self._rate: int = self._extractor.sampling_rate
-        trial = np.random.default_rng(0).uniform(-0.5, 0.5, 3 * self._rate).astype(np.float32)
+        self._trial = trial = np.random.default_rng(0).uniform(-0.5, 0.5, 3 * self._rate).astype(np.float32)
         self._chunk_seconds, self._states_a_second = self._measure(trial)
         self.width = check_output(lambda: self._chunk(trial[: self._rate])).shape[1]
 
@@ -54,6 +54,12 @@ class SoundEncoder:
         """Return a vector for each whole second."""
         return run(self._chunk, chunk)
 
+    def trials(self) -> Vectors:
+        """Return the vectors of noise, of a rising tone and of silence, a second of each."""
+        tone = np.sin(2 * np.pi * 2000 * np.linspace(0, 1, self._rate) ** 2).astype(np.float32) / 4
+        sound = np.concatenate([self._trial[: self._rate], tone, tone * 0])
+        return np.concatenate(list(map(self._chunk, self.chunks(sound, self._rate))))
+
     def _chunk(self, sound: Sound) -> Vectors:
         states = np.atleast_2d(self._states(sound))
         second_of = np.arange(len(states)) // self._states_a_second
@@ -61,7 +67,7 @@ class SoundEncoder:
 
     def _states(self, sound: Sound) -> Vectors:
         """Return [D] for a model that pools, and otherwise [states, D]."""
-        inputs = self._extractor(sound, sampling_rate=self._rate, return_tensors="pt").to(self._device)
-        output: Any = self._forward(**inputs)
+        inputs = self._extractor(sound, sampling_rate=self._rate, return_tensors="pt")
+        output: Any = self._forward(**inputs.to(self._device, self._dtype))
         pooled = next((output[name] for name in ("audio_embeds", "pooler_output") if name in output), None)
         return to_numpy((output.last_hidden_state if pooled is None else pooled)[0])
