@@ -21,7 +21,9 @@ def _ours(output: str, clips: int, batch_size: int, **options: Any) -> Any:
 def _records(output: str, clips: int) -> Any:
     shards = json.loads(Path(output, "_meta", "train.json").read_text())["shards"]
     files = tf.data.Dataset.from_tensor_slices([str(Path(output, shard["name"])) for shard in shards])
-    records = files.repeat().interleave(tf.data.TFRecordDataset, num_parallel_calls=tf.data.AUTOTUNE, deterministic=False)
+    records = files.repeat().interleave(
+        tf.data.TFRecordDataset, num_parallel_calls=tf.data.AUTOTUNE, deterministic=False
+    )
     return records.take(clips).shuffle(32)
 
 
@@ -50,7 +52,9 @@ def dmvr_recipe(output: str, clips: int) -> Any:
         frames = tf.cond(tf.random.uniform(()) < 0.5, lambda: tf.reverse(frames, [2]), lambda: frames)
         frames = tf.reshape(tf.image.resize(frames, (CROP, CROP)), (FRAMES, CROP, CROP * 3))
         # Along whole rows, this is several times as fast as along three channels at a time.
-        frames = (frames - tf.tile([255 * each for each in MEAN], [CROP])) * tf.tile([1 / 255 / each for each in DEVIATION], [CROP])
+        frames = (frames - tf.tile([255 * each for each in MEAN], [CROP])) * tf.tile(
+            [1 / 255 / each for each in DEVIATION], [CROP]
+        )
         return {"frames": tf.reshape(frames, (FRAMES, CROP, CROP, 3)), "label": context[LABEL]}
 
     return _records(output, clips).map(item, tf.data.AUTOTUNE, deterministic=False).batch(8).prefetch(tf.data.AUTOTUNE)

@@ -24,7 +24,9 @@ def our_recipe(output: str, clips: int, as_floats: bool) -> Any:
     from clipshard.readers.pytorch import ClipDataset, loader
 
     recipe = {"num_frames": FRAMES, "crop": CROP, "scale": SCALE, "flip": True, "augment": True}
-    dataset = ClipDataset(output, "train", keys=["frames", "label"], normalize="imagenet" if as_floats else None, **recipe)
+    dataset = ClipDataset(
+        output, "train", keys=["frames", "label"], normalize="imagenet" if as_floats else None, **recipe
+    )
     return loader(dataset, **_shuffled(dataset, clips, 8))
 
 

@@ -71,7 +71,13 @@ def recipe(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
     outputs = {name: _built(videos, folder / (name or "jpeg"), name) for name in (None, "compact")}
     mp4s = _fast_to_decode(videos[:DISTINCT], folder / "fast") * (DISTINCT_CLIPS // DISTINCT)
     for dtype in ("float32", "uint8"):
-        given = {"shape": (16, 224, 224, 3), "dtype": dtype, "count": CLIPS, "clips": CLIPS, "as_floats": dtype != "uint8"}
+        given = {
+            "shape": (16, 224, 224, 3),
+            "dtype": dtype,
+            "count": CLIPS,
+            "clips": CLIPS,
+            "as_floats": dtype != "uint8",
+        }
         time_of = partial(_seconds_a_clip, "torch_contenders", **given)
         turns = {
             OURS: partial(time_of, "our_recipe", output=outputs[None]),
@@ -111,7 +117,7 @@ def _features(footage: Footage, folder: Path, shape: tuple[int, int]) -> Path:
 
 
 def features(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
-    for shape in ((10, 768), (100, 384), (1000, 64)):
+    for shape in ((10, 768), (100, 384)):
         given = {"shape": shape, "dtype": "float32", "count": FEATURE_CLIPS, "clips": FEATURE_CLIPS}
         time_of, name = partial(_seconds_a_clip, output=_features(footage, folder, shape), **given), list(shape)
         turns = {
@@ -133,7 +139,9 @@ def frame_pairs(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]
             given = {"shape": (3, 3, *shape), "dtype": "float32", "count": count, "samples": count}
             time_of = partial(_seconds_a_clip, "torch_contenders", videos=videos, shuffle=shuffle, **given)
             turns = {OURS: partial(time_of, "our_pairs")}
-            turns |= {rival: partial(time_of, "rival_pairs", rival=rival) for rival in ("torchcodec", "decord", "OpenCV")}
+            turns |= {
+                rival: partial(time_of, "rival_pairs", rival=rival) for rival in ("torchcodec", "decord", "OpenCV")
+            }
             yield race(f"`FramePairDataset`, {name}, {'shuffled' if shuffle else 'in order'}", turns, rounds)
 
 

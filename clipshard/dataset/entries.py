@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from operator import attrgetter, itemgetter
 from typing import Any, NamedTuple
 
@@ -56,6 +56,8 @@ class Entry:
     outline_length: int = 0
     """Of the last bytes of the record, or 0 if it has none. See `records/outline.py`."""
     outline_checksum: int = 0
+    part_places: tuple[int, ...] = ()
+    """Each part's start and stop in the record and its checksum, end to end."""
     scores: Mapping[str, float] = field(default_factory=dict)
 
     @property
@@ -75,7 +77,8 @@ class Listed(NamedTuple):
     outline_length: int
     outline_checksum: int
     label: tuple[int, ...]
-    source: str = ""
+    part_places: tuple[int, ...]
+    source: str
 
 
 def example_length(entry: Entry | Listed) -> int:
@@ -83,8 +86,18 @@ def example_length(entry: Entry | Listed) -> int:
     return entry.length - tfrecord.HEADER - tfrecord.FOOTER - entry.outline_length
 
 
-def head_hash(head: bytes) -> int:
+def head_hash(head: bytes | memoryview) -> int:
     return xxhash.xxh3_64_intdigest(head) >> 1
+
+
+def part_checksum(part: bytes | memoryview) -> int:
+    return xxhash.xxh3_64_intdigest(part) >> 32
+
+
+def part_places(record: bytes, stop: int, lengths: Sequence[int]) -> tuple[int, ...]:
+    """Return `Entry.part_places` for parts of these lengths, the last of which ends at `stop`."""
+    edges = pairwise(accumulate(lengths, initial=stop - sum(lengths)))
+    return tuple(each for start, end in edges for each in (start, end, part_checksum(memoryview(record)[start:end])))
 
 
 def row_id_of(record_id: str, segments: int) -> str:

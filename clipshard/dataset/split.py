@@ -92,12 +92,10 @@ class Split:
     def outlined_contents(self, entry: Entry | Listed) -> Contents:
         """Return a record that has an outline, of which each long value is fetched and checked when it is used."""
 
-        def read(start: int, stop: int, is_right: Callable[[memoryview], bool]) -> memoryview:
-            return self._piece(entry, start, stop, is_right)
-
         length = example_length(entry)
-        outline = read(length, length + entry.outline_length, lambda d: tfrecord.checksum(d) == entry.outline_checksum)
-        parsed = parse_outlined(outline, length, read, partial(parallel_map, place=self.paths.output))
+        outline = self.piece(entry, length, length + entry.outline_length, tfrecord.checksum, entry.outline_checksum)
+        each = partial(parallel_map, place=self.paths.output)
+        parsed = parse_outlined(outline, length, partial(self.piece, entry), each)
         return Contents(self.format, parsed, entry.facts, self.where(entry))
 
     def heads(self, entries: Sequence[Entry]) -> Iterator[Contents]:
@@ -110,16 +108,18 @@ class Split:
 
     def _head(self, entry: Entry) -> bytes:
         stop = example_length(entry) - sum(part.length for part in entry.parts) - entry.media_length
-        return bytes(self._piece(entry, 0, stop, lambda head: head_hash(bytes(head)) == entry.head_hash))
+        return bytes(self.piece(entry, 0, stop, head_hash, entry.head_hash))
 
-    def _piece(
-        self, entry: Entry | Listed, start: int, stop: int, is_right: Callable[[memoryview], bool]
+    def piece(
+        self, entry: Entry | Listed, start: int, stop: int, checksum: Callable[[memoryview], T], expected: T
     ) -> memoryview:
+        """Return some checked bytes of a record."""
+
         def read(path: str) -> memoryview:
             data = memoryview(storage.read(path, entry.offset + tfrecord.HEADER + start, stop - start))
             if len(data) != stop - start:
                 raise DatasetError(f"{self.where(entry)} is cut short.")
-            if not is_right(data):
+            if checksum(data) != expected:
                 raise DatasetError(f"{self.where(entry)} is damaged: it fails its checksum.")
             return data
 

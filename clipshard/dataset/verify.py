@@ -10,7 +10,7 @@ import xxhash
 
 from clipshard import storage
 from clipshard.dataset.description import Description
-from clipshard.dataset.entries import Entry, example_length
+from clipshard.dataset.entries import Entry, example_length, part_places
 from clipshard.dataset.labels import clash, num_classes
 from clipshard.dataset.split import Split
 from clipshard.dataset.streaming import Hashes, column_values, read_failures
@@ -90,6 +90,9 @@ def _record_faults(split: Split, entry: Entry, record: bytes, deep: bool) -> Ite
     contents, facts = split.contents(entry, record), entry.facts
     if outline and (outline, tfrecord.checksum(outline)) != (outline_of([record]), entry.outline_checksum):
         yield "has an outline that does not fit it"
+    lengths = [part.length for part in entry.parts]
+    if entry.part_places not in ((), part_places(record, len(record) - entry.media_length, lengths)):
+        yield "does not have its features where the index puts them"
     times, sound, numbers = list(contents.timestamps()), contents.sound(), contents.label_numbers
     if not contents.frame_count() == len(times) == facts.frames:
         yield f"has {contents.frame_count()} frames, and the index says {facts.frames}"

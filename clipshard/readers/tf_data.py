@@ -133,7 +133,7 @@ def _batches(items: Items, specs: dict[str, Any], order: Any, size: int) -> Any:
 
     # A batch's items are made side by side, so a few batches keep all cores busy, and hide a bucket's latency.
     under_way = cores + REQUESTS * bool(storage.scheme(items.split.paths.output))
-    return order.map(tensors, num_parallel_calls=-(-under_way // size) + ("frames" in specs))
+    return order.map(tensors, num_parallel_calls=-(-under_way // size) + 1)
 
 
 def _check_batches(specs: dict[str, Any], items: Items) -> None:

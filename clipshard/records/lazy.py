@@ -76,10 +76,10 @@ def _wrapped(length: int) -> int:
 def _unwrapped(length: int, times: int) -> int:
     """Return the length of the value in so many messages inside each other, each with one field or none."""
     for _ in range(times):
-        inner = max(length - 2, 0)
-        while inner and _wrapped(inner) > length:
-            inner -= 1
-        length = inner
+        size = 1  # Of the length.
+        while length - 1 - size >= 1 << 7 * size:
+            size += 1
+        length = max(length - 1 - size, 0)
     return length
 
 

@@ -80,8 +80,8 @@ def _entries(example: memoryview) -> Iterator[tuple[bool, int, int]]:
             yield number == lazy.LISTS, first, last
 
 
-Read = Callable[[int, int, Callable[[memoryview], bool]], memoryview]
-"""Returns a record's bytes from a start to a stop, from wherever they pass a check."""
+Read = Callable[[int, int, Callable[[memoryview], bytes], bytes], memoryview]
+"""Returns a record's bytes from a start to a stop, for which a function of checksums must give an expected value."""
 Map = Callable[[Callable[[Any], Any], Iterable[Any]], Iterable[Any]]
 
 
@@ -129,4 +129,4 @@ class _Blocks:
 
     def _run(self, run: list[int]) -> memoryview:
         expected = self._checksums[run[0] // _BLOCK * _CHECKSUM_BYTES : -(-run[1] // _BLOCK) * _CHECKSUM_BYTES]
-        return self._read(run[0], run[1], lambda data: _checksums(data) == expected)
+        return self._read(run[0], run[1], _checksums, expected)

@@ -15,6 +15,7 @@ from clipshard.errors import StorageError
 from clipshard.storage.backend import FileInfo
 
 _NO_SUCH_PATH = {errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG, errno.ELOOP}
+_MOST_AT_ONCE = 2**24
 
 
 @contextmanager
@@ -56,20 +57,17 @@ class Local:
         return FileInfo(status.st_size, f"{status.st_size}:{status.st_mtime_ns}")
 
     def read(self, path: str, offset: int, length: int | None) -> bytes:
-        size = self.stat(path).size
-        try:
-            descriptor = os.open(path, os.O_RDONLY)
-            try:
-                if length and offset + length <= size and len(data := os.pread(descriptor, length, offset)) == length:
-                    return data  # A file object costs as much as reading 100 kB.
-                with open(descriptor, "rb", closefd=False) as file:
-                    file.seek(offset)
-                    return file.read(-1 if length is None else length)
-            finally:
-                os.close(descriptor)
-        except OSError:
-            with _reading(path):
-                raise
+        if length and length <= _MOST_AT_ONCE:
+            with suppress(OSError, ValueError):  # A file object costs as much as reading 100 kB.
+                descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+                try:
+                    if len(data := os.pread(descriptor, length, offset)) == length:
+                        return data
+                finally:
+                    os.close(descriptor)
+        with _reading(path), self.open(path) as file:
+            file.seek(offset)
+            return file.read(-1 if length is None else length)
 
     def open(self, path: str) -> BinaryIO:
         self.stat(path)  # Opening a pipe would wait for ever.

@@ -95,7 +95,9 @@ def test_sound_is_resampled_to_the_models_rate():
     assert_alike(*(computed(feature, sound=chirp(0, 2 * rate, rate), rate=rate) for rate in (48000, 16000)))
 
 
-@pytest.mark.parametrize(("kind", "name", "key"), [("image_embedding", DINO, "dino"), ("audio_embedding", WHISPER, "whisper")])
+@pytest.mark.parametrize(
+    ("kind", "name", "key"), [("image_embedding", DINO, "dino"), ("audio_embedding", WHISPER, "whisper")]
+)
 def test_auto_takes_bfloat16_and_stays_within_a_cosine_of_float32(items, monkeypatch, kind, name, key):
     """A processor that lacks bfloat16 emulates it, slowly."""
     monkeypatch.setattr("clipshard.features.models.precision.has_bfloat16", lambda device: True)

@@ -57,7 +57,7 @@ class SoundEncoder:
     def trials(self) -> Vectors:
         """Return the vectors of noise, of a rising tone and of silence, a second of each."""
         tone = np.sin(2 * np.pi * 2000 * np.linspace(0, 1, self._rate) ** 2).astype(np.float32) / 4
-        sound = np.concatenate([self._trial[: self._rate], tone, tone * 0])
+        sound = np.concatenate([self._trial[: self._rate], tone, tone * 0], dtype=np.float32)
         return np.concatenate(list(map(self._chunk, self.chunks(sound, self._rate))))
 
     def _chunk(self, sound: Sound) -> Vectors:

@@ -1,7 +1,7 @@
 """A split's index as a reader holds it: packed, and only the parts that it has needed."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any
@@ -18,6 +18,8 @@ from clipshard.readers.shards.packed_rows import PackedRows, numbers_of
 from clipshard.records.facts import ClipFacts
 
 _FACTS = [fact.name for fact in fields(ClipFacts)]
+_OPTIONAL = {"source": "", "part_places": ()}
+"""The columns that few readers need, and what the others get."""
 _MOST_REQUEST_BYTES = 64 * 2**20
 _facts = lru_cache(1024)(ClipFacts)
 
@@ -25,8 +27,8 @@ _facts = lru_cache(1024)(ClipFacts)
 class Catalogue:
     """Finds records by number."""
 
-    def __init__(self, split: Split, with_paths: bool = False) -> None:
-        self._split, self._with_paths = split, with_paths
+    def __init__(self, split: Split, optional: Collection[str] = ()) -> None:
+        self._split, self._optional = split, optional
         self.starts = starts_of(split.description.index)
         """Where each part of the index begins. A reader that keeps to some parts never reads the others."""
         if self.starts[-1] != split.description.num_examples:
@@ -57,8 +59,10 @@ class Catalogue:
             self._parts = {}
 
     def _read(self, part: int) -> PackedRows:
-        names = [*_FACTS, *Listed._fields[1 : None if self._with_paths else -1]]
-        return PackedRows(self._split.index().between(self.starts[part], self.starts[part + 1], names))
+        names = [*_FACTS, *Listed._fields[1:]]
+        needed = [name for name in names if name not in _OPTIONAL or name in self._optional]
+        table = self._split.index().between(self.starts[part], self.starts[part + 1], needed)
+        return PackedRows([table[name] if name in needed else _OPTIONAL[name] for name in names], len(table))
 
     def first(self, is_wanted: Callable[[Listed], bool]) -> Listed:
         return next(filter(is_wanted, map(self.entry, range(len(self)))))

@@ -13,6 +13,7 @@ from clipshard.dataset.entries import Listed
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError, UsageError
 from clipshard.media.units import MICROSECONDS
+from clipshard.readers.shards.arrays import ArrayReader
 from clipshard.readers.shards.batches import Draft, Item, finished
 from clipshard.readers.shards.catalogue import Catalogue
 from clipshard.readers.shards.item_keys import ItemKey, ItemKeys, usual_keys
@@ -30,17 +31,24 @@ _MOST_PADDING = 4
 """A window that is this many times as long as any clip was meant in another unit."""
 
 
+def _optional_columns(options: ItemOptions) -> list[str]:
+    keys = set(options.keys or ["frames"])
+    return ["source"] if "video_path" in keys else [] if keys & {"frames", "audio"} else ["part_places"]
+
+
 class Items:
     def __init__(self, output_path: str | os.PathLike[str], split: str, arguments: ItemArguments) -> None:
         self.options = options = ItemOptions.of(arguments)
         self.split = Split.open(output_path, split, options.version)
-        self.catalogue = Catalogue(self.split, with_paths="video_path" in (options.keys or ()))
+        self.catalogue = Catalogue(self.split, _optional_columns(options))
         self.targets = Targets.of(self.split, self.catalogue, options.one_hot)
         self._name = f"The split {split!r} in {self.split.paths.output}"
         self._steps = self._choose_steps()
         fields = {field.name: field for field in self.split.description.fields}
         self._fields = [fields[key] for key in self.outputs if key in fields]
         self._takes_all = options.num_frames is None and options.stride == 1 and self._bulky_keys() <= set(self.outputs)
+        arrays = ArrayReader(self.split, options, self._steps, self.targets, self.outputs)
+        self._arrays = arrays if options.keys and arrays.can_serve else None
         self._check_picture()
 
     @cached_property
@@ -112,6 +120,8 @@ class Items:
 
     def draft(self, entry: Listed, draw: Draw | None, record: memoryview | None = None) -> Draft:
         """Fetch a record unless it is given. Nothing but the chosen keys and steps will be decoded."""
+        if self._arrays and self._arrays.serves(entry):
+            return self._arrays.draft(entry, draw, record)
         if record is None and self.is_read_in_part(entry):
             contents = self.split.outlined_contents(entry)
         else:

@@ -1,6 +1,7 @@
 """Holds a table of the index in few bytes, such that any one row is quick to get."""
 
 import marshal
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,12 +22,16 @@ def _narrowest(numbers: NDArray[np.int64]) -> NDArray[Any]:
 class PackedRows:
     """A value that all rows share is kept once. Numbers take the bytes that they need, and others lie in one blob."""
 
-    def __init__(self, table: Any) -> None:
-        self._shared: list[Any] = [None] * table.num_columns
+    def __init__(self, columns: Sequence[Any], length: int) -> None:
+        """Each column is one of Arrow's, or else the value of all rows."""
+        self._shared = list(columns)
         self._in_blob: list[int] = []
         varying: dict[int, NDArray[Any]] = {}
         blob = bytearray()
-        for place, column in enumerate(each.combine_chunks() for each in table.columns):
+        for place, chunks in enumerate(columns):
+            if not isinstance(chunks, pa.ChunkedArray):
+                continue
+            column = chunks.combine_chunks()
             if column.type in (pa.int64(), pa.float64()) and not column.null_count:
                 numbers = numbers_of(column, np.int64 if column.type == pa.int64() else np.float64)
                 self._shared[place] = numbers[0].item()
@@ -42,7 +47,7 @@ class PackedRows:
                 varying[place] = _narrowest(np.array([offsets[value] for value in values]))
                 self._in_blob.append(place)
         self._places, self._blob = list(varying), bytes(blob)
-        self._rows = np.empty(len(table), [(str(place), numbers.dtype) for place, numbers in varying.items()])
+        self._rows = np.empty(length, [(str(place), numbers.dtype) for place, numbers in varying.items()])
         for place, numbers in varying.items():
             self._rows[str(place)] = numbers
 

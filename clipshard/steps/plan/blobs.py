@@ -6,6 +6,7 @@ from functools import partial
 from typing import Protocol
 
 from clipshard import storage
+from clipshard.dataset.entries import Entry
 from clipshard.errors import DatasetError, StorageError
 from clipshard.flow import pickled_by_values
 from clipshard.records import tfrecord
@@ -46,8 +47,14 @@ class PublishedRecord:
     head_hash: int
     outline_length: int = 0
     outline_checksum: int = 0
+    part_places: tuple[int, ...] = ()
     kept_path: str = ""
     """For a reader: where the shard lies once a rebuild has replaced it."""
+
+    @classmethod
+    def of(cls, path: str, entry: Entry, kept_path: str = "") -> "PublishedRecord":
+        place = entry.offset, entry.length, entry.checksum, entry.head_hash
+        return cls(path, *place, entry.outline_length, entry.outline_checksum, entry.part_places, kept_path)
 
     def load(self) -> bytes:
         try:

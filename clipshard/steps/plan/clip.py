@@ -140,6 +140,7 @@ class Clip:
             stamp=stamp,
             outline_length=place.outline_length,
             outline_checksum=place.outline_checksum,
+            part_places=place.part_places,
             scores=self.scores,
         )
 
@@ -155,8 +156,7 @@ class Clip:
         kept_path: str = "",
     ) -> "Clip":
         """Return the clip that an entry describes. `shard` is its file's path, or None if the clip was dropped."""
-        place = entry.offset, entry.length, entry.checksum, entry.head_hash
-        record = PublishedRecord(shard or "", *place, entry.outline_length, entry.outline_checksum, kept_path)
+        record = PublishedRecord.of(shard or "", entry, kept_path)
         end = example_length(entry)
 
         def blob_before_end(length: int) -> PublishedBlob | None:

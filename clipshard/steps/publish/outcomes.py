@@ -127,10 +127,13 @@ def _count(tally: Tally, clips: Sequence[Clip], dropped: Sequence[Clip], failure
 def _member(clip: Clip, stamp: int, before: Entry | None, shard_path: str) -> tuple[Member, int]:
     """Also return the record's length. If it is, byte for byte, its forerunner, there is nothing to write."""
     head, blobs = clip.head(), clip.blobs()
-    offset, checksum = (before.offset, before.checksum) if before else (0, 0)
-    outline = (before.outline_length, before.outline_checksum) if before else (0, 0)
-    length = tfrecord.HEADER + len(head) + sum(blob.length for blob in blobs) + outline[0] + tfrecord.FOOTER
-    place = PublishedRecord(shard_path, offset, length, checksum, head_hash(head), *outline)
+    old = PublishedRecord.of(shard_path, before) if before else PublishedRecord(shard_path, 0, 0, 0, 0)
+    length = tfrecord.HEADER + len(head) + sum(blob.length for blob in blobs) + old.outline_length + tfrecord.FOOTER
+    place = PublishedRecord(
+        shard_path,
+        *(old.offset, length, old.checksum, head_hash(head)),
+        *(old.outline_length, old.outline_checksum, old.part_places),
+    )
     is_same = all(isinstance(blob, PublishedBlob) and blob.record == place for blob in blobs) and bool(blobs)
     return (to_line(clip.entry(0, place, stamp)), clip.row.position, None if is_same else (head, blobs)), length
 

@@ -12,7 +12,7 @@ import xxhash
 
 from clipshard import storage
 from clipshard.dataset.description import Checksummed, Description, File
-from clipshard.dataset.entries import SCHEMA, getter, rows_of_table, to_table
+from clipshard.dataset.entries import SCHEMA, Line, getter, part_places, rows_of_table, to_table
 from clipshard.dataset.index import from_bytes, ranges_of, to_bytes, to_parquet, with_scores
 from clipshard.flow import Sent
 from clipshard.records import tfrecord
@@ -30,9 +30,10 @@ Sink = Callable[[str, Callable[[bytes], object]], AbstractContextManager[Callabl
 """Opens a TFRecord file at a path, and gives the function that writes a record. The file's bytes, as they are
 written, also go to the function that it is passed."""
 
-_PLACE = ("offset", "length", "outline_length", "checksum", "outline_checksum")
+_PLACE = ("offset", "length", "outline_length", "checksum", "outline_checksum", "part_places")
 """The columns that are known only once a record is written."""
 _published = getter("offset", "length", "checksum", "head_hash", "outline_length")
+_parts = getter("parts", "media_length")
 _offset, _length, _segment, _id = map(getter, ("offset", "length", "segment", "id"))
 
 
@@ -88,8 +89,8 @@ def write_shard(
         yield "entries", number // plan.placement.shards_a_part, (number, to_bytes(table))
 
 
-def _with_column(table: Any, name: str, values: Sequence[int]) -> Any:
-    return table.set_column(SCHEMA.names.index(name), name, pa.array(values, pa.int64()))
+def _with_column(table: Any, name: str, values: Sequence[Any]) -> Any:
+    return table.set_column(SCHEMA.names.index(name), name, pa.array(values, SCHEMA.field(name).type))
 
 
 def _write(job: Job, members: Sequence[Member], published: str, path: str, sink: Sink) -> tuple[Any, Checksummed]:
@@ -110,13 +111,20 @@ def _write(job: Job, members: Sequence[Member], published: str, path: str, sink:
                 old = PublishedRecord(published, *_published(line))
                 parts = [memoryview(old.read(read))[: -old.outline_length or None]]
             offset, outline = written.size, outline_of(parts)
-            write(b"".join([*parts, outline]))
+            write(record := b"".join([*parts, outline]))
             checksums = int.from_bytes(written.tail, "little"), tfrecord.checksum(outline) if outline else 0
-            places.append((offset, written.size - offset, len(outline), *checksums))
+            places.append(
+                (offset, written.size - offset, len(outline), *checksums, _part_places(record, len(outline), line))
+            )
     table = to_table([line for line, _, _ in members])
     for number, name in enumerate(_PLACE):
         table = _with_column(table, name, [place[number] for place in places])
     return table, written
+
+
+def _part_places(record: bytes, outline_length: int, line: Line) -> tuple[int, ...]:
+    parts, media_length = _parts(line)
+    return part_places(record, len(record) - outline_length - media_length, [part["length"] for part in parts])
 
 
 def write_part(
