@@ -133,7 +133,7 @@ def features(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
 
 
 def frame_pairs(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
-    for name, videos, shape in (("340x256", footage.small(6), (256, 340)), ("720p", footage.large(2), (720, 1280))):
+    for name, videos, shape in (("340x256", footage.small(12), (256, 340)), ("720p", footage.large(2), (720, 1280))):
         for shuffle in (False, True):
             count = 49 * len(videos) // (3 if shuffle else 1)
             given = {"shape": (3, 3, *shape), "dtype": "float32", "count": count, "samples": count}

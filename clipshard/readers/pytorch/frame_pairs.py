@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Literal, SupportsIndex
 
+import cv2
 import numpy as np
 import torch
 from torch.utils.data import Dataset
@@ -66,7 +67,11 @@ class FramePairDataset(Dataset[tuple[torch.Tensor, torch.Tensor]]):
 
 
 def _scaled(images: list[Image]) -> torch.Tensor:
-    return torch.from_numpy(np.stack(images)).permute(0, 3, 1, 2).contiguous().float().div_(255)
+    frames = np.empty((len(images), 3, *images[0].shape[:2]), np.float32)
+    for frame, image in zip(frames, images, strict=True):
+        for plane, levels in zip(frame, cv2.split(image), strict=True):
+            np.divide(levels, 255, out=plane, dtype=np.float32)
+    return torch.from_numpy(frames)
 
 
 def _transformed(images: list[Image], transform: Callable[[Any], Any]) -> torch.Tensor:

@@ -31,6 +31,23 @@ class Footage:
         shown = timeline.between(span.start, clip_end(span, timeline))
         return cls(timeline.clock, np.array(timeline.stamps[shown.start : shown.stop], np.int64))
 
+    def span(self, numbers: Sequence[int]) -> Span:
+        """Return the span from the first of these frames to the last."""
+        first, last = (self.clock.seconds(int(self.stamps[number])) for number in (numbers[0], numbers[-1]))
+        return Span(first, last + SLACK)
+
+    def shift_on(self, timeline: Timeline, numbers: Sequence[int]) -> int:
+        """Return what to add to these frames' numbers to get those on a pass's timeline, which must have them all."""
+        if timeline.end is None or self.span(numbers).start < timeline.end:
+            clip_end(self.span(numbers), timeline)
+        # Frames can share a time, and then only their order tells them apart.
+        first = int(np.searchsorted(self.stamps, self.stamps[numbers[0]]))
+        stamps: list[int] = self.stamps[first : numbers[-1] + 1].tolist()
+        at = bisect_left(timeline.stamps, stamps[0])
+        if list(timeline.stamps[at : at + len(stamps)]) != stamps:
+            raise Untrusted
+        return at - first
+
 
 @dataclass(frozen=True)
 class VideoMedia(ClipMedia):
@@ -47,29 +64,14 @@ class VideoMedia(ClipMedia):
         numbers = range(len(self.footage.stamps)) if steps is None else steps
         if not len(numbers):
             return iter(())
-        footage, settings = self.footage, self.settings
-        # Frames can share a time, and then only their order tells them apart.
-        first = int(np.searchsorted(footage.stamps, footage.stamps[numbers[0]]))
-        stamps: list[int] = footage.stamps[first : numbers[-1] + 1].tolist()
-        span = Span(footage.clock.seconds(stamps[0]), footage.clock.seconds(stamps[-1]) + SLACK)
-        renderer = renderer_for(settings)
+        settings, renderer = self.settings, renderer_for(self.settings)
 
         def read(attempt: DecodePass) -> list[Image]:
-            shift, images, geometry = _find(stamps, attempt.timeline, span) - first, [], None
+            shift, images, geometry = self.footage.shift_on(attempt.timeline, numbers), [], None
             for frame in attempt.frames([number + shift for number in numbers]):
                 geometry = geometry or Geometry.of(frame, attempt.pixel_aspect(frame), settings)
                 images.append(renderer.rgb(frame, geometry))
             return images
 
         with decoding(self.file, settings) as decoder:
-            return iter(first_trusted(decoder, span, read))
-
-
-def _find(stamps: list[int], timeline: Timeline, span: Span) -> int:
-    """Return where on the timeline these frames begin."""
-    if timeline.end is None or span.start < timeline.end:
-        clip_end(span, timeline)
-    at = bisect_left(timeline.stamps, stamps[0])
-    if list(timeline.stamps[at : at + len(stamps)]) != stamps:
-        raise Untrusted
-    return at
+            return iter(first_trusted(decoder, self.footage.span(numbers), read))

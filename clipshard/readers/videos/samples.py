@@ -15,7 +15,7 @@ from clipshard import storage
 from clipshard.errors import UsageError, log
 from clipshard.media.picture.geometry import Image
 from clipshard.media.sampling import Span
-from clipshard.readers.videos.footage import Footage, VideoMedia
+from clipshard.readers.videos.footage import Footage
 from clipshard.readers.videos.opening import Time, location_of, shown, span_of
 from clipshard.readers.videos.streams import Streams
 from clipshard.settings import Settings
@@ -102,13 +102,13 @@ class SampleList:
         settings: Settings,
     ) -> None:
         self._pattern, self._part, self._seed = pattern, part, offset_seed
-        self._settings, self._streams = settings, Streams(settings)
+        self._streams = Streams(settings)
         self._intervals: list[tuple[str, Footage]] = []
         self._same_video: list[list[Footage]] = []
         by_video: dict[str, list[Footage]] = defaultdict(list)
         for location, span in intervals:
-            with self._streams.lend(location) as file:
-                footage = Footage.of(file, span, settings)
+            with self._streams.lend(location) as player:
+                footage = Footage.of(player.file, span, settings)
             self._intervals.append((location, footage))
             self._same_video.append(by_video[_identity(location)])
             self._same_video[-1].append(footage)
@@ -146,8 +146,8 @@ class SampleList:
         at = int(np.searchsorted(self._before, number, "right")) - 1
         (location, footage), first = self._intervals[at], self._first_frame(at, number - self._before[at], epoch)
         numbers = range(first, first + self._pattern.reach + 1, self._pattern.step)
-        with self._streams.lend(location) as file:
-            return list(VideoMedia(file, footage, self._settings).frames(numbers))
+        with self._streams.lend(location) as player:
+            return player.frames(footage, numbers)
 
 
 def _identity(location: str) -> str:
