@@ -1,4 +1,4 @@
-"""Measures what features cost: a build against the bare model, log-mel's share of a build, and memory."""
+"""Measures what features cost: log-mel's share of a build, and memory."""
 
 import argparse
 import os
@@ -9,15 +9,13 @@ import time
 from pathlib import Path
 
 import numpy as np
-import torch
 import transformers
 from footage import Footage
 from memory import peak_megabytes
 
-from clipshard import Dataset
 from clipshard.pipeline import build
 
-PARTS = ("embedding", "log_mel", "memory")
+PARTS = ("log_mel", "memory")
 
 
 def manifest_of(videos: list[Path], folder: Path) -> Path:
@@ -36,32 +34,6 @@ def timed_build(videos: list[Path], folder: Path, config: str | None = None, **s
     manifest, began = manifest_of(videos, folder), clocks()
     build(manifest, folder / "out", config, **settings)
     return clocks() - began
-
-
-def embedding(videos: list[Path], folder: Path, name: str) -> None:
-    """Start-up is taken off as the time of a build of one clip. The bare model runs on the other clips' frames."""
-    timed_build(videos[1:], folder, "clip")
-    frames = [list(item["frames"]) for item in Dataset(folder / "out", "train")]
-    model, processor = (
-        transformers.AutoModel.from_pretrained(name),
-        transformers.AutoImageProcessor.from_pretrained(name),
-    )
-    forward = getattr(model, "get_image_features", model)
-    ready = [processor(images=clip, return_tensors="pt") for clip in frames]
-    with torch.inference_mode():
-        forward(**ready[0])
-        began = clocks()
-        for inputs in ready:
-            forward(**inputs)
-        bare = clocks() - began
-
-    _, one, whole = (
-        timed_build(some, folder, "clip_features", features=f"image_embedding:{name}")
-        for some in (videos[:1], videos[:1], videos)  # The first build loads the model.
-    )
-    count, built = sum(map(len, frames)), whole - one
-    print(f"{name}, {count} frames: bare {count / bare[0]:.1f} a second, in a build {count / built[0]:.1f}")
-    print("  the build's share of the bare model's speed: {:.2f} ({:.2f} by CPU time)".format(*bare / built))
 
 
 def log_mel(videos: list[Path], folder: Path, size: str, rounds: int) -> None:
@@ -98,8 +70,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("footage", nargs="+", type=Path, help="Videos, or a folder of them.")
     parser.add_argument("--folder", type=Path, default=Path(".cache/bench"), help="Where to make the videos.")
-    parser.add_argument("--model", default="facebook/dinov2-small", help="The model whose speed is compared.")
-    parser.add_argument("--clips", type=int, default=10, help="How many clips it embeds. Other sizes follow from this.")
+    parser.add_argument(
+        "--clips", type=int, default=10, help="How many clips of 720p it builds. Other sizes follow from this."
+    )
     parser.add_argument("--rounds", type=int, default=2, help="Of the log-mel builds, of which the fastest count.")
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS, help="The parts to run.")
     arguments = parser.parse_args()
@@ -109,8 +82,6 @@ def main() -> None:
     if "log_mel" in arguments.only:
         log_mel(footage.small(4 * arguments.clips), folder, "340x256", arguments.rounds)
         log_mel(footage.large(arguments.clips), folder, "720p", arguments.rounds)
-    if "embedding" in arguments.only:
-        embedding(footage.small(arguments.clips), folder, arguments.model)
     if "memory" in arguments.only:
         memory(footage, folder, arguments.clips)
 

@@ -3,11 +3,12 @@
 import argparse
 from pathlib import Path
 
+import models
 import training
 from footage import Footage
 from race import HEADING
 
-PARTS = training.PARTS
+PARTS = training.PARTS | {"models": models.results}
 
 
 def main() -> None:

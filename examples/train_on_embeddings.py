@@ -7,10 +7,9 @@ import sys
 
 import torch
 from torch import nn
-from torch.utils.data import DataLoader
 
 from clipshard.pipeline import build
-from clipshard.readers.pytorch import ClipDataset
+from clipshard.readers.pytorch import ClipDataset, loader
 
 ROWS = 10
 
@@ -35,12 +34,12 @@ build("clipshard-demo/train.csv", "embeddings", config="clip_features", features
 # The demo's clips are shorter than ten seconds, so the last rows are zeros, and `length` counts the others.
 clips = ClipDataset("embeddings", "train", keys=["image_embedding", "length", "label"], num_frames=ROWS, pad="zeros")
 torch.manual_seed(0)
-loader = DataLoader(clips, batch_size=8, shuffle=True)
+batches = loader(clips, batch_size=8, shuffle=True)
 model = Classifier(clips[0]["image_embedding"].shape[1], clips.num_classes)
 optimizer = torch.optim.Adam(model.parameters())
 for epoch in range(40):
     total = 0.0
-    for batch in loader:
+    for batch in batches:
         loss = nn.functional.cross_entropy(model(batch["image_embedding"], batch["length"]), batch["label"])
         optimizer.zero_grad()
         loss.backward()

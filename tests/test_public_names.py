@@ -9,7 +9,7 @@ PUBLIC = {
     "clipshard/__init__.py": {*ERRORS, "Dataset", "index", "load_video"},
     "clipshard/readers/__init__.py": {"audioset", "pytorch", "tf_data"},
     "clipshard/readers/audioset.py": {"load_windows"},
-    "clipshard/readers/pytorch/__init__.py": {"ClipDataset", "ClipStream", "FramePairDataset", "collate"},
+    "clipshard/readers/pytorch/__init__.py": {"ClipDataset", "ClipStream", "FramePairDataset", "collate", "loader"},
     "clipshard/readers/tf_data.py": {"load", "load_audioset"},
     "pipeline/__init__.py": {"build"},
     "transforms/__init__.py": {

@@ -46,7 +46,6 @@ class Ticket(NamedTuple):
 
 class _Lease(NamedTuple):
     ticket: Ticket
-    buffer: "weakref.ref[Buffer]"
     release: "weakref.finalize[..., Buffer]"
 
 
@@ -87,6 +86,8 @@ class BatchMemory:
         self._maps: dict[int, mmap.mmap] = {}
         self._leases: dict[int, _Lease] = {}
         """By the address of their bytes."""
+        self._kept = KeptForChildren()
+        """A forked process shares the batches that its parent held, which must not change under it."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, tuple(map(DupFd, self._files))) if get_spawning_popen() else ()
@@ -140,21 +141,15 @@ class BatchMemory:
         # Every view of this array, and every tensor on one, keeps it alive.
         buffer = np.frombuffer(mapped, np.uint8, ticket.length)
         address = buffer.ctypes.data
-        release = weakref.finalize(buffer, self._release, address, ticket.slot, os.getpid())
+        release = weakref.finalize(buffer, _release, weakref.ref(self), address, ticket.slot, os.getpid())
         release.atexit = False
-        self._leases[address] = _Lease(ticket, weakref.ref(buffer), release)
+        self._leases[address], self._kept.watched[address] = _Lease(ticket, release), buffer
         return buffer
-
-    def _release(self, address: int, slot: int, process: int) -> None:
-        """The collector may call this at any moment, so it takes no lock."""
-        if process == os.getpid():
-            del self._leases[address]
-            self._table["owner"][slot] = 0
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
         with self._lock:
-            _kept.forget_ended()
+            self._kept.forget_ended()
             fcntl.lockf(self._files[0], fcntl.LOCK_EX)
             try:
                 yield
@@ -162,9 +157,11 @@ class BatchMemory:
                 fcntl.lockf(self._files[0], fcntl.LOCK_UN)
 
 
-def _held_buffers() -> list[Buffer | None]:
-    memories = list(BatchMemory.by_name.values())
-    return [lease.buffer() for memory in memories for lease in list(memory._leases.values())]
+def _release(reference: "weakref.ref[BatchMemory]", address: int, slot: int, process: int) -> None:
+    """The collector may call this at any moment, so it takes no lock."""
+    if process == os.getpid() and (memory := reference()):
+        del memory._leases[address]
+        memory._table["owner"][slot] = 0
 
 
 def _start_in_a_child() -> None:
@@ -172,6 +169,4 @@ def _start_in_a_child() -> None:
         memory._start_in_this_process()
 
 
-_kept = KeptForChildren(_held_buffers)
-"""A forked process shares the batches that its parent held, which must not change under it."""
 os.register_at_fork(after_in_child=_start_in_a_child)

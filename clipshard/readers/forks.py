@@ -3,35 +3,45 @@
 import os
 import threading
 import weakref
-from collections.abc import Callable, Sequence
 from io import FileIO
+from typing import Any
+
+_all: "weakref.WeakSet[KeptForChildren]" = weakref.WeakSet()
+_forking = threading.local()
 
 
 class KeptForChildren:
-    """At each fork it takes what `find` returns. The child holds a pipe open, which closes when it ends or execs."""
+    """At each fork it takes hold of all that it watches. The child keeps a pipe open until it ends or execs."""
 
-    def __init__(self, find: Callable[[], Sequence[object]]) -> None:
-        self._find, self._forking = find, threading.local()
-        self._kept: dict[FileIO, Sequence[object]] = {}
-        os.register_at_fork(before=self._before, after_in_parent=self._in_parent, after_in_child=self._in_child)
+    def __init__(self) -> None:
+        self.watched: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+        self._kept: dict[FileIO, list[Any]] = {}
+        _all.add(self)
 
     def forget_ended(self) -> None:
         for pipe in list(self._kept):
             if pipe.read(1) == b"":  # It gives None while the child is there.
                 self._kept.pop(pipe, None)
 
-    def _before(self) -> None:
+    def _keep(self) -> list[int]:
+        """Return the end of the pipe that is the child's, if one is needed."""
         self.forget_ended()
-        self._forking.pipe = None
-        if objects := self._find():
-            reading, self._forking.pipe = os.pipe()
-            os.set_blocking(reading, False)
-            self._kept[pipe := FileIO(reading, closefd=False)] = objects
-            weakref.finalize(pipe, os.close, reading)
+        if not (objects := [each for reference in self.watched.valuerefs() if (each := reference()) is not None]):
+            return []
+        reading, writing = os.pipe()
+        os.set_blocking(reading, False)
+        self._kept[pipe := FileIO(reading, closefd=False)] = objects
+        weakref.finalize(pipe, os.close, reading)
+        return [writing]
 
-    def _in_parent(self) -> None:
-        if self._forking.pipe is not None:
-            os.close(self._forking.pipe)
 
-    def _in_child(self) -> None:
-        self._kept.clear()
+def _before() -> None:
+    _forking.pipes = [pipe for each in list(_all) for pipe in each._keep()]
+
+
+def _in_parent() -> None:
+    while _forking.pipes:
+        os.close(_forking.pipes.pop())
+
+
+os.register_at_fork(before=_before, after_in_parent=_in_parent)

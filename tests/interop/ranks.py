@@ -6,13 +6,14 @@ It writes what each way gave to `FOLDER/RANK.json`: for each epoch a list of [la
 import json
 import os
 import sys
+from functools import cache
 from pathlib import Path
 
 import torch
 from torch.utils.data import DataLoader
 
 import clipshard
-from clipshard.readers.pytorch import ClipDataset, ClipStream
+from clipshard.readers.pytorch import ClipDataset, ClipStream, loader
 
 EPOCHS = 2
 WORKERS = {
@@ -22,6 +23,7 @@ WORKERS = {
 }
 SPAWNED = WORKERS["persistent"] | {"multiprocessing_context": "spawn"}
 RECIPE = {"keys": ["label", "timestamps"], "num_frames": 1, "augment": True}
+PIXELS = RECIPE | {"keys": [*RECIPE["keys"], "frames"], "crop": 96, "scale": 1, "normalize": "clip"}
 
 
 def stream(out, split="train", **options):
@@ -35,19 +37,35 @@ def by_number(out):
             yield f"{kind.__name__}, {name}", DataLoader(kind(out, "train", **RECIPE), 3, shuffle=True, **options)
 
 
+def with_frames(out):
+    """Yield a name and our own loader, whose batches are large enough to lie in its shared memory."""
+    for name, options in WORKERS.items():
+        yield f"loader, {name}", loader(ClipDataset(out, "train", **PIXELS), 3, shuffle=True, **options)
+        yield f"loader, stream, {name}", loader(stream(out, **PIXELS), 3, **options)
+    yield "loader, spawned", loader(ClipDataset(out, "train", **PIXELS), 3, shuffle=True, **SPAWNED)
+
+
+@cache
+def frames_by_time():
+    item = ClipDataset(sys.argv[2], "train", **PIXELS | {"num_frames": None, "augment": False})[0]
+    return dict(zip(item["timestamps"].tolist(), item["frames"], strict=True))
+
+
 def pairs(batch):
+    for time, frames in zip(batch["timestamps"][:, 0].tolist(), batch.get("frames", ()), strict=False):
+        assert torch.equal(frames[0], frames_by_time()[time])
     return list(zip(batch["label"].tolist(), batch["timestamps"][:, 0].tolist(), strict=True))
 
 
 def under_accelerate(out):
     from accelerate import Accelerator, DataLoaderConfiguration
 
-    def read(loader, dispatch=None):
+    def read(batches, dispatch=None):
         accelerator = Accelerator(cpu=True, dataloader_config=DataLoaderConfiguration(dispatch_batches=dispatch))
-        loader = accelerator.prepare(loader)
-        epochs = [list(loader) for _ in range(EPOCHS)]
-        assert [len(batches) for batches in epochs] == [len(loader)] * EPOCHS
-        return [[pair for batch in batches for pair in pairs(batch)] for batches in epochs]
+        batches = accelerator.prepare(batches)
+        epochs = [list(batches) for _ in range(EPOCHS)]
+        assert [len(epoch) for epoch in epochs] == [len(batches)] * EPOCHS
+        return [[pair for batch in epoch for pair in pairs(batch)] for epoch in epochs]
 
     for dispatch in (None, True, False):
         for name, options in WORKERS.items():
@@ -62,8 +80,8 @@ def under_accelerate(out):
     late = stream(out)
     late.set_epoch(1)
     yield "from epoch 1", read(DataLoader(late, 3))
-    for name, loader in by_number(out):
-        yield name, read(loader)
+    for name, batches in (*by_number(out), *with_frames(out)):
+        yield name, read(batches)
 
 
 def under_lightning(out):
@@ -98,8 +116,8 @@ def under_lightning(out):
         yield f"odd: {name}", read(lambda options=options: DataLoader(stream(out, "odd"), 3, **options))
     yield "stream, spawned", read(lambda: DataLoader(stream(out), 3, **SPAWNED))
     yield "stream, made each epoch", read(lambda: DataLoader(stream(out), 3), reload_dataloaders_every_n_epochs=1)
-    for name, loader in by_number(out):
-        yield name, read(lambda loader=loader: loader)
+    for name, batches in (*by_number(out), *with_frames(out)):
+        yield name, read(lambda batches=batches: batches)
 
 
 if __name__ == "__main__":

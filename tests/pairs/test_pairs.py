@@ -8,10 +8,14 @@ from functools import cache
 import av
 import numpy as np
 import pytest
+import torch
+from torch.utils._pytree import tree_map_only
 
 import clipshard
 from clipshard import BuildError, UsageError
 from clipshard.pipeline import build, cli
+from clipshard.readers.pytorch import ClipDataset, collate, loader
+from clipshard.readers.shards.items import Items
 from support import tiny_models
 from support.datasets import failures, records, shard_bytes
 from support.decoding import lag_and_gain
@@ -116,6 +120,7 @@ def check_dataset(out, case, description):
     items, index = list(clipshard.Dataset(out, "train", keys=keys)), clipshard.index(out, "train")
     for item, facts in zip(items, index.itertuples(), strict=True):
         check_item(item, facts, case)
+    check_windows(out, keys)
     assert ("boxes" in fields) == (case["annotation"] in ("boxes", "key_time") and "transform" not in case["feature"])
     assert {source_of(line["id"]) for line in failures(out)} <= {"c"}
     assert {source_of(item["id"]) for item in items} - {"c"} == ({"a"} if case["rule"] == "column" else {"a", "b"})
@@ -124,6 +129,16 @@ def check_dataset(out, case, description):
     assert case["rule"] != "score" or index["start_us"].max() < 1_500_000
     assert cli.run(["verify", str(out), "--deep"]) == 0
     return items
+
+
+def check_windows(out, keys):
+    """A loader's batch of windows, of which it fetches no more than it must, is that of whole records."""
+    dataset = ClipDataset(out, "train", keys=keys, num_frames=3)
+    (found,) = loader(dataset, len(dataset))
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Items, "is_read_in_part", lambda self, entry: False)
+        expected = collate(list(dataset))
+    np.testing.assert_equal(*(tree_map_only(torch.Tensor, torch.Tensor.numpy, each) for each in (found, expected)))
 
 
 def has_frames(case):
@@ -158,6 +173,9 @@ def another(case, rng):
 def test_features_build_read_rebuild_and_export_together(case, stock, models, server, tmp_path, monkeypatch):
     if case["lists"] == "several":
         in_small_pieces(monkeypatch, rows=1)
+    if case["reading"] == "outlined":
+        monkeypatch.setattr("clipshard.records.outline.LEAST_RECORD_BYTES", 0)
+        monkeypatch.setattr("clipshard.records.lazy.SHORT_BYTES", 100)
     rng, out, fresh = random.Random(name_of(case)), tmp_path / "out", tmp_path / "fresh"
     paths, take_a_away = place_sources(case, stock, tmp_path, server, rng)
 

@@ -1,5 +1,6 @@
 import pickle
 
+import av
 import numpy as np
 import psutil
 import pytest
@@ -7,6 +8,7 @@ import torch
 from torch.utils.data import DataLoader
 
 from clipshard import UsageError, VideoError, heartbeat
+from clipshard.media.decoding.codec import PacketDecoder
 from clipshard.readers.pytorch import FramePairDataset
 from support import http_server
 from support.videos import colour_error, make_video, number_of
@@ -60,6 +62,44 @@ def test_a_sample_reads_only_the_packets_near_it(tmp_path, monkeypatch):
     monkeypatch.setattr(heartbeat, "beat", lambda: steps.append(1))  # It is called for each packet read or decoded.
     assert [numbers(dataset[150])] == runs(900)
     assert 0 < len(steps) < 120
+
+
+def test_samples_in_order_decode_each_frame_once(tmp_path, monkeypatch):
+    dataset, packets = FramePairDataset(make_video(tmp_path / "a.mp4", 30, size=(48, 32), gop=120)), []
+    decode = PacketDecoder.decode
+    monkeypatch.setattr(PacketDecoder, "decode", lambda *given, **more: packets.append(1) or decode(*given, **more))
+    assert list(map(numbers, dataset)) == runs(*range(0, 890, 6))
+    assert len(packets) < 1.2 * 900
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "libx264"), ("a.mpg", "mpeg2video")])
+def test_a_sample_does_not_depend_on_those_before_it(tmp_path, name, codec):
+    video = make_video(tmp_path / name, 5, size=(48, 32), codec=codec, gop=20)
+    dataset, random = FramePairDataset([video, video], [None, (1, 3)]), np.random.default_rng(0)
+    alone = [torch.cat(pickle.loads(pickle.dumps(dataset))[number]) for number in range(len(dataset))]
+    batches = [number for first in range(0, len(dataset), 6) for number in range(first, min(first + 3, len(dataset)))]
+    for number in [*range(len(dataset)), *batches, *random.integers(len(dataset), size=40), 3, 3, 2, 1]:
+        assert torch.equal(torch.cat(dataset[number]), alone[number])
+
+
+def test_damage_fails_the_same_samples_in_order_as_alone(tmp_path):
+    video = make_video(tmp_path / "a.mp4", 4)
+    with av.open(video) as file:
+        packet = list(file.demux(video=0))[60]
+    data = bytearray(video.read_bytes())
+    data[packet.pos + 8 : packet.pos + packet.size] = bytes([255]) * (packet.size - 8)
+    video.write_bytes(data)
+    dataset = FramePairDataset(video)
+
+    def outcome(dataset, number):
+        try:
+            return numbers(dataset[number])
+        except VideoError as error:
+            return error.reason
+
+    alone = [outcome(pickle.loads(pickle.dumps(dataset)), number) for number in range(len(dataset))]
+    assert (alone[0], alone[10], alone[-1]) == (*runs(0), "damaged", *runs(108))
+    assert [outcome(dataset, number) for number in range(len(dataset))] == alone
 
 
 def test_a_random_offset_follows_the_seed_and_stays_below_a_hop(footage):

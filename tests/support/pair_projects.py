@@ -160,8 +160,10 @@ def settings_of(case, folder, models):
     elif feature in ("text", "timed_text", "boxes"):
         entry = {"kind": "python", "name": f"own_{feature}", "function": f"support.pair_functions:{feature}"}
         features.append(entry | ({"needs": "frames"} if feature == "boxes" else {}))
+    elif feature.endswith(("embedding", "match")):
+        features.append({"kind": feature, "model": models(feature), "precision": case["precision"]})
     elif feature != "off":
-        features.append(f"{feature}:{models(feature)}" if feature.endswith(("embedding", "match")) else feature)
+        features.append(feature)
     if case["layout"] == "audioset" and feature != "audio_embedding":
         function = "support.pair_functions:by_second"
         features.append(

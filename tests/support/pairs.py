@@ -15,6 +15,8 @@ CHOICES = {
     "cutter": ["off", "segments", "overlapping", "shots"],
     "rule": ["off", "min_seconds", "score", "column", "duplicates"],
     "source": ["mp4", "ts", "zip", "tar", "link", "images", "wav"],
+    "reading": ["whole", "outlined"],
+    "precision": ["float32", "bfloat16"],
     "lists": ["one", "several"],
 }
 """The first of each is the plain one."""

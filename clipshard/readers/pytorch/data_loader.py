@@ -34,10 +34,10 @@ def _source_of_drafts(dataset: Any) -> ClipDataset | ClipStream | None:
     """Return the reader whose items would go to the collator untouched by any code of the user's."""
     while type(dataset) is Subset:
         dataset = dataset.dataset
-    for kind, method in ((ClipDataset, "__getitem__"), (ClipStream, "__iter__")):
-        if isinstance(dataset, ClipDataset | ClipStream) and getattr(type(dataset), method) is getattr(kind, method):
-            return dataset if dataset.transform is None else None
-    return None
+    is_untouched = (isinstance(dataset, ClipDataset) and type(dataset).__getitem__ is ClipDataset.__getitem__) or (
+        isinstance(dataset, ClipStream) and type(dataset).__iter__ is ClipStream.__iter__
+    )
+    return dataset if is_untouched and dataset.transform is None else None
 
 
 class _Loader(DataLoader[Any]):

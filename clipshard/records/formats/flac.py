@@ -18,7 +18,7 @@ from clipshard.records.protos import Parsed
 _FULL_SCALE = 32768
 _BLOCK = 4096
 """Samples in a FLAC frame. A silent frame takes about a dozen bytes."""
-_FIRST_MARGIN = 16_384
+_FIRST_MARGIN = 8192
 _HEADER_BYTES = 42
 """The mark `fLaC` and the STREAMINFO block."""
 _HEADER_START = b"fLaC\x80\x00\x00\x22"
@@ -74,20 +74,27 @@ def encode_flac(sound: Sound, rate: int) -> bytes:
 
 
 def _with_frames(file: Bytes, first: int, stop: int | None, frames: float) -> bytes:
-    """Return the header and some frames of a file. They are sought ever further around where an even rate puts them.
+    """Return the header and some frames of a file. Their place is guessed from those of the frames seen so far.
 
     Every whole frame begins with the same four bytes, and then its number, which is coded as UTF-8 codes one.
     """
-    header, size, margin = bytes(file[: _HEADER_BYTES + 4]), len(file) / frames, _FIRST_MARGIN
+    header, margin = bytes(file[: _HEADER_BYTES + 4]), _FIRST_MARGIN
     marks = [header[-4:] + chr(number).encode(errors="surrogatepass") for number in (first, stop or 0)]
+    seen = {0.0: _HEADER_BYTES, frames: len(file)}
     while True:
-        low, high = max(int(first * size) - margin, _HEADER_BYTES), int((stop or frames) * size) + margin
-        data = bytes(file[low:high])
+        numbers = sorted(seen)
+        guess = np.interp([first, stop or frames], numbers, [seen[each] for each in numbers]).astype(int).tolist()
+        low = max(guess[0] - margin, _HEADER_BYTES)
+        data = bytes(file[low : guess[1] + margin if stop else None])
         if (begin := data.find(marks[0])) >= 0 and (end := data.find(marks[1], begin) if stop else len(data)) >= 0:
             return header[:_HEADER_BYTES] + data[begin:end]
         if margin > len(file):
             raise ValueError("a frame is missing")
-        margin *= 4
+        for at in {data.find(header[-4:]), data.rfind(header[-4:])} - {-1}:
+            with suppress(UnicodeDecodeError, IndexError):
+                length = max(8 - (data[at + 4] ^ 0xFF).bit_length(), 1)
+                seen[ord(data[at + 4 : at + 4 + length].decode(errors="surrogatepass"))] = low + at
+        margin *= 2
 
 
 def _decode(file: bytes, count: int) -> Sound:
