@@ -32,8 +32,8 @@ def our_recipe(output: str, clips: int) -> Any:
     return _ours(output, clips, 8, keys=["frames", "label"], normalize="imagenet", **recipe)
 
 
-def dmvr_recipe(output: str, clips: int) -> Any:
-    """DMVR's steps, as the Model Garden takes them: only the window is decoded, and only within the crop."""
+def dmvr_recipe(output: str, clips: int, is_tuned: bool) -> Any:
+    """DMVR's steps: sample, decode, crop, resize, flip and normalise. Tuned, it decodes only within the crop."""
 
     def item(record: Any) -> dict[str, Any]:
         context, lists = tf.io.parse_single_sequence_example(
@@ -47,6 +47,14 @@ def dmvr_recipe(output: str, clips: int) -> Any:
         corner, size, _ = tf.image.sample_distorted_bounding_box(
             tf.io.extract_jpeg_shape(images[0]), whole, area_range=SCALE, min_object_covered=0
         )
+        if not is_tuned:
+            frames = tf.map_fn(
+                lambda jpeg: tf.io.decode_jpeg(jpeg, 3), images[first : first + FRAMES], fn_output_signature=tf.uint8
+            )
+            frames = tf.slice(frames, tf.concat([[0], corner], 0), tf.concat([[FRAMES], size], 0))
+            frames = tf.image.resize(tf.ensure_shape(frames, (FRAMES, None, None, 3)), (CROP, CROP))
+            frames = tf.cond(tf.random.uniform(()) < 0.5, lambda: tf.image.flip_left_right(frames), lambda: frames)
+            return {"frames": (frames / 255 - MEAN) / DEVIATION, "label": context[LABEL]}
         window = tf.concat([corner[:2], size[:2]], 0)
         frames = tf.stack([tf.io.decode_and_crop_jpeg(images[first + at], window, 3) for at in range(FRAMES)])
         frames = tf.cond(tf.random.uniform(()) < 0.5, lambda: tf.reverse(frames, [2]), lambda: frames)

@@ -90,7 +90,11 @@ def recipe(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
         yield Result(f"the same on `compact`, {dtype}", seconds | {OURS: compact})
     given = {"shape": (16, 224, 224, 3), "dtype": "float32", "count": CLIPS, "clips": CLIPS, "output": outputs[None]}
     time_of = partial(_seconds_a_clip, "tf_contenders", **given)
-    turns = {OURS: partial(time_of, "our_recipe"), "a DMVR-style pipeline": partial(time_of, "dmvr_recipe")}
+    turns = {
+        OURS: partial(time_of, "our_recipe"),
+        "a DMVR-style pipeline": partial(time_of, "dmvr_recipe", is_tuned=False),
+    }
+    turns["the same, tuned"] = partial(time_of, "dmvr_recipe", is_tuned=True)
     yield race("the training recipe in `tf_data`", turns, rounds)
 
 

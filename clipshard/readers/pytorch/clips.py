@@ -35,19 +35,19 @@ class ClipDataset(Reader, Dataset[Any]):
         transform: Transform = None,
         **options: Unpack[ItemArguments],
     ) -> None:
-        self._items, self.transform = Items(output_path, split, options), transform
+        self._items, self._transform = Items(output_path, split, options), transform
 
     def __len__(self) -> int:
         return len(self._items)
 
     def __getitem__(self, index: SupportsIndex) -> Any:
         number = position(index, len(self))
-        return as_tensors(self._items.read(number, self._draw()), self.transform)
+        return as_tensors(self._items.read(number, self._draw()), self._transform)
 
     @property
     def __getitems__(self) -> Callable[[Sequence[SupportsIndex]], list[Draft]] | None:
         """PyTorch asks for this. Only `loader` is given drafts, and any other fetches its items one by one."""
-        return self._drafts if takes_drafts(calling_collate(), self) else None
+        return self._drafts if self._transform is None and takes_drafts(calling_collate(), self) else None
 
     def _drafts(self, indices: Sequence[SupportsIndex]) -> list[Draft]:
         length = len(self)

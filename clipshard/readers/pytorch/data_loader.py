@@ -31,13 +31,13 @@ def loader(dataset: Any, batch_size: int | None = 1, **arguments: Any) -> DataLo
 
 
 def _source_of_drafts(dataset: Any) -> ClipDataset | ClipStream | None:
-    """Return the reader whose items would go to the collator untouched by any code of the user's."""
+    """Return the reader whose items go to the collator through no code of the user's, unless it has a transform."""
     while type(dataset) is Subset:
         dataset = dataset.dataset
     is_untouched = (isinstance(dataset, ClipDataset) and type(dataset).__getitem__ is ClipDataset.__getitem__) or (
         isinstance(dataset, ClipStream) and type(dataset).__iter__ is ClipStream.__iter__
     )
-    return dataset if is_untouched and dataset.transform is None else None
+    return dataset if is_untouched else None
 
 
 class _Loader(DataLoader[Any]):

@@ -63,7 +63,7 @@ class ClipStream(Reader, IterableDataset[Any]):
         **options: Unpack[ItemArguments],
     ) -> None:
         self._rank = None if rank is None and world_size is None else Rank.of(rank, world_size, even_ranks)
-        self._even, self.shuffles, self.transform = even_ranks, shuffle, transform
+        self._even, self.shuffles, self._transform = even_ranks, shuffle, transform
         self._buffer, self._seed = positive("shuffle_buffer", shuffle_buffer), checked_seed(seed)
         self._items, self._epochs = Items(output_path, split, options), Epochs(_MOST_WORKERS)
         self._progress, self._resumes, self._has_worked = _Progress(0), False, False
@@ -148,7 +148,7 @@ class ClipStream(Reader, IterableDataset[Any]):
         return self._spawned_by or self._calling_loader() or Loading()
 
     def _calling_loader(self) -> Loading | None:
-        return Loading.find(leaves_text, lambda collate_fn: takes_drafts(collate_fn, self))
+        return Loading.find(leaves_text, lambda collate_fn: self._transform is None and takes_drafts(collate_fn, self))
 
     def _own_rank(self, loading: Loading) -> Rank:
         # Asked late, since a dataset is often made before the process group.
@@ -199,8 +199,10 @@ class ClipStream(Reader, IterableDataset[Any]):
             return draft if as_drafts else finished(draft)
 
         fetched = self._fetched(numbers, turns, progress.delivered)
-        for made in parallel_map(make, fetched, self._items.split.paths.output):
-            item = made if as_drafts else as_tensors(made, self.transform)
+        # Each window waits for requests of its own. Whole clips come in runs, and many would take too much memory.
+        location = self._items.split.paths.output
+        for made in parallel_map(make, fetched, location) if self._items.options.num_frames else map(make, fetched):
+            item = made if as_drafts else as_tensors(made, self._transform)
             progress.delivered += 1
             yield item
 
