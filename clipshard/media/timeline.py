@@ -56,6 +56,8 @@ class Timeline:
     keyframes: Sequence[int] = ()
     anchors: Sequence[int] = ()
     """The frames that later ones are predicted from, which cost nothing on the way to those."""
+    confirmed_after: int = 0
+    """If it is not 0, the timeline is a prediction, which holds for a frame once this many more have been decoded."""
 
     def time(self, frame: int) -> Fraction:
         return self.clock.seconds(self.stamps[frame])
@@ -79,3 +81,7 @@ class Timeline:
         """Return the frames that are on screen during a clip: at least one."""
         (first,) = self.on_screen(start)
         return range(first, max(first + 1, self.first_from(end - SLACK)))
+
+    def confirming(self, start: Fraction, end: Fraction) -> int:
+        """Return the frame that must be decoded before the timeline holds for a clip, or 0 if it holds already."""
+        return self.confirmed_after and min(self.between(start, end)[-1] + self.confirmed_after, len(self.stamps) - 1)

@@ -10,7 +10,7 @@ import pytest
 from clipshard.media.containers import scan
 from clipshard.media.decoding import builtin, forward
 from clipshard.media.sampling import Span
-from support.decoding import decode, decode_all, every_frame, numbers, pixels, span
+from support.decoding import decode, decode_all, every_frame, numbers, pixels, span, untrusted
 from support.videos import make_video
 
 SECONDS = 4
@@ -91,7 +91,7 @@ def test_frames_are_those_of_forward_decoding(name, tmp_path, monkeypatch):
 def decoded_frames(monkeypatch):
     """Counts the frames that the codec really produces."""
     seen = []
-    for window in (builtin.PlannedPass, builtin.ForwardPass):
+    for window in (builtin.PlannedPass, forward.ForwardDecoding):
         monkeypatch.setattr(window, "_feed", lambda *a, feed=window._feed: (seen.append(1) or f for f in feed(*a)))
     return seen
 
@@ -101,9 +101,21 @@ def test_forward_decoding_is_repeated_only_if_the_frames_do_not_fit(
     tmp_path, monkeypatch, decoded_frames, room, passes
 ):
     monkeypatch.setattr(forward, "KEPT_FRAME_BYTES", room)
+    monkeypatch.setattr(builtin, "PredictedPass", untrusted)
     path = make_video(tmp_path / "a.avi", 2, 25, (96, 64), "mpeg4", 12, {"bf": "2"})
     assert decode_all(path, [span()], pixels, fps="native")[span()].frames == every_frame(path)
     assert len(decoded_frames) == 50 * passes
+
+
+@pytest.mark.parametrize("name", ["h264_b.avi", "mpeg4_b.avi", "h264_raw.h264"])
+@pytest.mark.parametrize("clips", [[span()], [span(0, 1), span(0.5, 1.5), span(1, 2)]])
+def test_times_in_decoding_order_take_one_pass_and_no_room(name, clips, tmp_path, monkeypatch, decoded_frames):
+    monkeypatch.setattr(forward, "KEPT_FRAME_BYTES", 0)
+    codec, options = FORWARD[name]
+    truth = every_frame(path := make_video(tmp_path / name, 2, 25, (96, 64), codec, 12, options))
+    for clip, media in decode_all(path, clips, pixels, fps=25).items():
+        assert media.frames == [truth[n] for n in expected_numbers(Span(clip.start, clip.end or 2), 25, 25)]
+    assert len(decoded_frames) == 50
 
 
 def test_a_sparse_clip_leaves_most_frames_undecoded(tmp_path, decoded_frames):

@@ -9,6 +9,7 @@ import simplejpeg
 
 from clipshard.media.containers.file import VideoFile
 from clipshard.media.decoding.clips import ClipDecoder, open_decoder
+from clipshard.media.decoding.interface import Untrusted
 from clipshard.media.decoding.output import into_lists
 from clipshard.media.picture.renderer import Renderer
 from clipshard.media.sampling import Span
@@ -19,6 +20,11 @@ from support.videos import chirp, number_of
 
 def span(start=0, end=None):
     return Span(Fraction(str(start)), None if end is None else Fraction(str(end)))
+
+
+def untrusted(*_):
+    """Stands in for a pass that is to be left out."""
+    raise Untrusted
 
 
 def jpeg_renderer(settings):

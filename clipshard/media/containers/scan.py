@@ -48,7 +48,7 @@ KEPT_BYTES = 32 * 2**20
 NEAR_START = 30
 """A clip within this many seconds of the start of a small file is reached by reading, and not by a seek."""
 
-_MOST_REORDERED = 16
+MOST_REORDERED = 16
 """No codec puts more frames than this before one that is shown earlier."""
 
 
@@ -181,7 +181,7 @@ class _Scanner:
                         lost, self.sound_follows_loss = True, self.time is None or scan.last_sound is not None
                     if packet.stream_index != video:
                         self._add_sound(packet, stamp)
-                    elif self.later_frames > _MOST_REORDERED:
+                    elif self.later_frames > MOST_REORDERED:
                         if self.sound_done or (self.give_up is not None and stamp > self.give_up):
                             break
                     elif self._add_picture(packet, stamp, lost):
@@ -197,7 +197,7 @@ class _Scanner:
                 scan.reached_end = lost = True
             scan.broke_off = scan.reached_end and (lost or None in known or log.of_lost_data(kind, with_sound))
         self._place_losses()
-        if self.later_frames > _MOST_REORDERED and self.sound_done:
+        if self.later_frames > MOST_REORDERED and self.sound_done:
             scan.reached_end = scan.broke_off = False
         if self.time is None:
             return scan

@@ -15,6 +15,7 @@ from clipshard.media.decoding.codec import open_codec
 from clipshard.media.decoding.forward import ForwardPass
 from clipshard.media.decoding.interface import DecodePass, Untrusted, VideoHeader
 from clipshard.media.decoding.planned import PlannedPass
+from clipshard.media.decoding.predicted import PredictedPass
 from clipshard.media.picture.geometry import check_frame_size
 from clipshard.media.sampling import Span
 from clipshard.settings import Settings
@@ -70,6 +71,10 @@ class BuiltinDecoder:
                 yield attempt
                 if fastest_only:
                     return
+        else:
+            with suppress(Untrusted):
+                source, codec = self._fresh()
+                yield PredictedPass(scan(source, span), codec, span.start)
         for whole in (False, True):
             source, codec = self._fresh()
             try:

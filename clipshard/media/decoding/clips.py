@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Generic
@@ -45,7 +45,6 @@ class _Unfinished(Generic[Sink]):
     end: Fraction
     samples: Samples
     sound_bytes: float
-    taken: int = 0
     used_range: float = 0
     frames: Sink | None = None
     geometry: Geometry | None = None
@@ -101,7 +100,9 @@ class ClipDecoder(Generic[Sink]):
         return self._alone(span)
 
     def _alone(self, span: Span) -> Media[Sink]:
-        ((_, result),) = first_trusted(self._decoder, span, lambda attempt: list(self._from_pass(attempt, [span])))
+        ((_, result),) = first_trusted(
+            self._decoder, span, lambda attempt: list(self._from_pass(attempt, [span])), confirms=True
+        )
         if isinstance(result, VideoError):
             raise result
         return result
@@ -110,14 +111,17 @@ class ClipDecoder(Generic[Sink]):
         """Yield the clips that one pass gives. Any trouble may be a neighbour's, so the rest is left to go alone."""
         ends = [span.end for span in spans if span.end is not None]
         whole = Span(min(span.start for span in spans), max(ends) if len(ends) == len(spans) else None)
-        try:
+        left = dict.fromkeys(spans)
+        with suppress(Untrusted, VideoError):
             for attempt in self._decoder.passes(whole, fastest_only=True):
-                for span, result in self._from_pass(attempt, spans):
-                    if isinstance(result, Media):
-                        yield span, result
-                return
-        except (Untrusted, VideoError):
-            return
+                with suppress(Untrusted):
+                    for span, result in self._from_pass(attempt, list(left)):
+                        if isinstance(result, Media):
+                            del left[span]
+                            yield span, result
+                    return
+                if not attempt.timeline.confirmed_after:  # After a wrong prediction, the next pass still serves all.
+                    return
 
     def _foresee_size(self, span: Span) -> None:
         header, settings = self._decoder.header, self._settings
@@ -132,6 +136,7 @@ class ClipDecoder(Generic[Sink]):
     def _from_pass(self, attempt: DecodePass, spans: list[Span]) -> Iterator[tuple[Span, Media[Sink] | VideoError]]:
         settings, header = self._settings, self._decoder.header
         users: dict[int, list[_Unfinished[Sink]]] = defaultdict(list)
+        finished_by: dict[int, list[_Unfinished[Sink]]] = defaultdict(list)
         for span in spans:
             try:
                 end = clip_end(span, attempt.timeline)
@@ -148,26 +153,27 @@ class ClipDecoder(Generic[Sink]):
             )
             for number in samples.frames:
                 users[number].append(clip)
-        wanted = sorted(users)
+            finished_by[max(*samples.frames, attempt.timeline.confirming(span.start, end))].append(clip)
+        wanted = sorted({*users, *finished_by})
         for number, frame in zip(wanted, attempt.frames(wanted), strict=True):
             pictures: dict[Geometry, object] = {}
-            for clip in users.pop(number):
+            for clip in users.pop(number, ()):
                 geometry = clip.geometry = clip.geometry or Geometry.of(frame, attempt.pixel_aspect(frame), settings)
                 if geometry not in pictures:
                     pictures[geometry] = self._output.render(frame, geometry)
                 if clip.frames is None:
                     clip.frames = self._output.new_sink(geometry, clip.samples)
                 clip.frames.append(pictures[geometry])
-                clip.taken += 1
                 if clip.used_range < DIM:
                     clip.used_range = max(clip.used_range, used_range(frame))
                 if limits.is_too_large(size := clip.sound_bytes + clip.frames.size, settings):
                     limits.check_record_size(size, clip.end - clip.span.start, settings)
-                if clip.taken == len(clip.samples.frames):
-                    yield clip.span, self._finish(attempt, clip, geometry)
+            for clip in finished_by.pop(number, ()):
+                yield clip.span, self._finish(attempt, clip)
 
-    def _finish(self, attempt: DecodePass, clip: _Unfinished[Sink], geometry: Geometry) -> Media[Sink] | VideoError:
+    def _finish(self, attempt: DecodePass, clip: _Unfinished[Sink]) -> Media[Sink] | VideoError:
         assert clip.frames is not None
+        assert clip.geometry is not None
         start, sound, has_audio = clip.span.start, None, False
         notes: tuple[Note, ...] = ()
         if self._settings.decode_audio:
@@ -179,7 +185,7 @@ class ClipDecoder(Generic[Sink]):
         if 0 < clip.used_range < DIM:
             notes += (Note.DIM_FRAMES,)
         clamped = clip.span.end is not None and clip.end < clip.span.end
-        samples = clip.samples
+        samples, geometry = clip.samples, clip.geometry
         return Media(
             start, clip.end, clamped, clip.frames, samples.times_us, samples.rate, geometry, sound, has_audio, notes
         )

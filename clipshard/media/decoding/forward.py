@@ -1,6 +1,6 @@
 """Plain forward decoding: slow, and right whatever the packets' times say."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 
 import av
@@ -20,14 +20,57 @@ KEPT_FRAME_BYTES = 64 * 2**20
 """Frames up to this size stay in memory. More than that are decoded again when they are needed."""
 
 
-class ForwardPass:
-    """The `DecodePass` that decodes every packet to learn what frames there are."""
+class ForwardDecoding:
+    """Feeds all of a scan's packets to the codec, and notes those that are damaged."""
 
-    def __init__(self, scan: PacketScan, codec: av.VideoCodecContext, start: Fraction) -> None:
+    def __init__(self, scan: PacketScan, codec: av.VideoCodecContext) -> None:
         self._scan, self._codec = scan, codec
         self._decoder = PacketDecoder(scan, codec)
         self.pixel_aspect, self.sound = self._decoder.pixel_aspect, Soundtrack(scan).sound
         self._bad: set[int] = set()
+
+    def _chosen(self, frames: Iterable[av.VideoFrame], wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
+        decoded = enumerate(frames)
+        for place in wanted:
+            frame = next((frame for at, frame in decoded if at == place), None)
+            if frame is None:
+                raise Untrusted
+            yield self._decoder.without_margins(frame)
+
+    def _decode(self) -> Iterator[tuple[int, int, av.VideoFrame]]:
+        """Yield each frame with the packet whose time it takes, and the packet that it came from."""
+        scan, last = self._scan, len(self._scan.stamps) - 1
+        slot = -1
+        for fed, frame in self._feed():
+            number = min(fed, last) if frame.pts is None else frame.pts
+            if scan.source.stores_presentation_times:
+                if not scan.from_start and scan.stamps[number] < scan.stamps[0]:
+                    continue
+                slot = number
+            else:
+                # The packets' times are in decoding order, so a frame's place in the output gives its own.
+                slot = min(last, max(slot + 1, fed - self._codec.reorder_depth if fed <= last else 0))
+            yield slot, number, frame
+
+    def _feed(self) -> Iterator[tuple[int, av.VideoFrame]]:
+        scan = self._scan
+        self._decoder.restart()
+        packets = scan.read(0, len(scan.stamps))
+        for number in range(len(scan.stamps) + 1):
+            packet = next(packets, None)
+            frames, damaged = self._decoder.decode(packet, number)
+            # What comes before the first keyframe, in the file or on screen, is not expected to decode.
+            if damaged and packet and number >= next(iter(scan.keys), 0) and scan.stamps[number] >= scan.stamps[0]:
+                self._bad.add(number)
+            for frame in frames:
+                yield number, frame
+
+
+class ForwardPass(ForwardDecoding):
+    """The `DecodePass` that decodes every packet to learn what frames there are."""
+
+    def __init__(self, scan: PacketScan, codec: av.VideoCodecContext, start: Fraction) -> None:
+        super().__init__(scan, codec)
         end, flaws = extent(scan)
         clock = scan.source.clock
         numbers: list[int] = []
@@ -70,37 +113,4 @@ class ForwardPass:
         return [Flaw(seconds(min(late)), None, Reason.DAMAGED)] if late else []
 
     def frames(self, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:
-        decoded = enumerate(self._kept or (frame for _, _, frame in self._decode()))
-        for place in wanted:
-            frame = next((frame for at, frame in decoded if at == place), None)
-            if frame is None:
-                raise Untrusted
-            yield self._decoder.without_margins(frame)
-
-    def _decode(self) -> Iterator[tuple[int, int, av.VideoFrame]]:
-        """Yield each frame with the packet whose time it takes, and the packet that it came from."""
-        scan, last = self._scan, len(self._scan.stamps) - 1
-        slot = -1
-        for fed, frame in self._feed():
-            number = min(fed, last) if frame.pts is None else frame.pts
-            if scan.source.stores_presentation_times:
-                if not scan.from_start and scan.stamps[number] < scan.stamps[0]:
-                    continue
-                slot = number
-            else:
-                # The packets' times are in decoding order, so a frame's place in the output gives its own.
-                slot = min(last, max(slot + 1, fed - self._codec.reorder_depth if fed <= last else 0))
-            yield slot, number, frame
-
-    def _feed(self) -> Iterator[tuple[int, av.VideoFrame]]:
-        scan = self._scan
-        self._decoder.restart()
-        packets = scan.read(0, len(scan.stamps))
-        for number in range(len(scan.stamps) + 1):
-            packet = next(packets, None)
-            frames, damaged = self._decoder.decode(packet, number)
-            # What comes before the first keyframe, in the file or on screen, is not expected to decode.
-            if damaged and packet and number >= next(iter(scan.keys), 0) and scan.stamps[number] >= scan.stamps[0]:
-                self._bad.add(number)
-            for frame in frames:
-                yield number, frame
+        return self._chosen(self._kept or (frame for _, _, frame in self._decode()), wanted)

@@ -60,9 +60,13 @@ class Decoder(Protocol):
     def close(self) -> None: ...
 
 
-def first_trusted(decoder: Decoder, span: Span, read: Callable[[DecodePass], T]) -> T:
-    """Return what `read` makes of the fastest pass that holds for the file."""
+def first_trusted(decoder: Decoder, span: Span, read: Callable[[DecodePass], T], confirms: bool = False) -> T:
+    """Return what `read` makes of the fastest pass that holds for the file.
+
+    It is given a predicted timeline only if it `confirms` one, by decoding the frame that `Timeline.confirming` names.
+    """
     for attempt in decoder.passes(span):
-        with suppress(Untrusted):
-            return read(attempt)
+        if confirms or not attempt.timeline.confirmed_after:
+            with suppress(Untrusted):
+                return read(attempt)
     raise VideoError(Reason.DAMAGED, "the file gives different packets each time that it is read. Has it changed?")
