@@ -36,7 +36,7 @@ def _overview() -> str:
     )
 
 
-def _dispatch(words: Sequence[str]) -> int:
+def _dispatch(words: Sequence[str], owns_process: bool) -> int:
     if not words or words[0] in ("-h", "--help"):
         print(_overview(), file=sys.stdout if words else sys.stderr)
         return 0 if words else 2
@@ -56,6 +56,7 @@ def _dispatch(words: Sequence[str]) -> int:
         arguments.beam_flags = rest
     else:
         arguments = parser.parse_args(words[1:])
+    arguments.owns_process = owns_process
     try:
         return int(command.run(arguments))
     except PermissionError as error:  # A failure to write is a StorageError.
@@ -66,11 +67,11 @@ def _interrupt(number: int, frame: object) -> NoReturn:
     raise KeyboardInterrupt
 
 
-def run(words: Sequence[str]) -> int:
-    """Run a command line, and return its exit status."""
+def run(words: Sequence[str], owns_process: bool = False) -> int:
+    """Run a command line, and return its exit status. With `owns_process`, nothing else runs in this process."""
     set_up_logs(verbose=False)
     try:
-        return _dispatch(words)
+        return _dispatch(words, owns_process)
     except KeyboardInterrupt:
         is_build = words[0] == "build" and "--estimate" not in words
         note = " Finished clips are kept: run the same command again to go on." if is_build else ""
@@ -90,7 +91,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, _interrupt)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    status = run(sys.argv[1:])
+    status = run(sys.argv[1:], owns_process=True)
     try:
         atexit._run_exitfuncs()  # Beam stops there what it has started, such as Flink's job server.
         sys.stdout.flush()

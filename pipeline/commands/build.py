@@ -12,6 +12,7 @@ from clipshard.pipeline.launch import choose_settings, launch
 from clipshard.pipeline.logs import set_up_logs
 from clipshard.pipeline.progress import show_progress
 from clipshard.pipeline.summary import summary
+from clipshard.pipeline.unused_modules import hide_unused_modules
 from clipshard.settings import GROUPS, SPECS, Settings, plain
 from clipshard.settings.config import preset_purpose, presets
 from clipshard.settings.field import Spec, specs, switch
@@ -89,6 +90,8 @@ def run(arguments: argparse.Namespace) -> int:
     flags = {name: value for name, value in vars(arguments).items() if name in SPECS}
     settings = choose_settings(arguments.config, flags, arguments.beam_flags)
     set_up_logs(settings.verbose)
+    if arguments.owns_process:
+        hide_unused_modules(settings, arguments.beam_flags)
     if arguments.estimate:
         return _estimate_and_tell(settings, arguments.beam_flags)
     build_and_tell(settings, arguments.beam_flags)

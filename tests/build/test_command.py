@@ -47,6 +47,20 @@ def test_a_later_layer_beats_an_earlier_one_even_by_its_rival(tmp_path):
         resolve(None, {"fps": 5, "num_frames": 3})
 
 
+@pytest.mark.parametrize(("flags", "imported"), [((), False), (("--features=optical_flow",), True)])
+def test_the_command_does_without_pandas_unless_a_build_may_need_it(project, flags, imported):
+    write_manifest(project.manifest, project.rows(1))
+    done = run(*project.flags(*flags), env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+    assert (done.returncode, "pandas.core" in done.stderr) == (0, imported)
+    assert "bson package" not in done.stderr
+
+
+def test_a_program_that_runs_the_command_can_still_import_pandas(project):
+    write_manifest(project.manifest, project.rows(1))
+    program = "import sys; from clipshard.pipeline import cli; assert not cli.run(sys.argv[1:]); import pandas"
+    subprocess.run([sys.executable, "-c", program, *project.flags()], check=True, capture_output=True)
+
+
 def test_flags_take_every_spelling(project, command):
     write_manifest(project.manifest, project.rows(1))
     (project.folder / "c.yaml").write_text("shuffle_csv: yes\nsquare_pixels: true\nseed: 3\ncenter_crop: true")
