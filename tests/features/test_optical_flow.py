@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from clipshard import Dataset
+from clipshard.features.optical_flow import dense_flow
 from clipshard.notes import Note
 from support.datasets import context, examples, write_manifest
 from support.features import ready, stored, view_of
@@ -38,6 +39,14 @@ def test_a_pan_is_stored_as_mediasequence_has_it_and_read_in_pixels(project):
     assert [time.int64_list.value[0] for time in times.feature] == [0, 250_000, 500_000]
     image = tf.io.decode_jpeg(steps.feature[0].bytes_list.value[0]).numpy()
     np.testing.assert_allclose(np.median(image, axis=(0, 1)), [255 * 23 / 40, 255 * 18 / 40, 0], atol=2)
+
+
+def test_a_patch_that_moves_over_a_still_picture_is_followed():
+    frames = [TEXTURE[:192, :256].copy() for _ in range(2)]
+    frames[0][60:140, 80:160] = frames[1][63:143, 86:166] = TEXTURE[300:380, 300:380]
+    (flow,) = dense_flow(frames)
+    assert np.abs(flow[75:125, 95:145] - [6, 3]).mean() < 0.25
+    assert np.abs(flow[:, :50]).mean() < 0.1
 
 
 @pytest.mark.parametrize("size", [(2, 2), (9, 300), (300, 17)])

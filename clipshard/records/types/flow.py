@@ -36,7 +36,8 @@ class _Encoded:
 
 def _encode(flow: NDArray[np.float32]) -> bytes:
     image = np.zeros((*flow.shape[:2], 3), np.uint8)
-    image[..., :2] = np.rint(255 * np.clip((flow + SATURATION) / (2 * SATURATION), 0, 1))
+    levels = np.rint(255 * np.clip((flow + SATURATION) / (2 * SATURATION), 0, 1)).astype(np.uint8)
+    image[..., 0], image[..., 1] = levels[..., 0], levels[..., 1]  # Both at once would be copied two bytes at a time.
     return bytes(simplejpeg.encode_jpeg(image, _QUALITY, "RGB", "444"))
 
 
@@ -59,7 +60,7 @@ class Flow(ArrayType):
 
     def checked(self, field: Field, value: Iterable[NDArray[np.float32]], facts: ClipFacts) -> _Encoded:
         """The steps are encoded one by one, since as floats they are larger than the raw frames."""
-        steps = [(_encode(step), float(np.mean(np.abs(step) > SATURATION))) for step in value]
+        steps = [(_encode(step), np.count_nonzero(np.abs(step) > SATURATION) / step.size) for step in value]
         return _Encoded([image for image, _ in steps], sum(share for _, share in steps))
 
     def declared(self, field: Field, value: _Encoded) -> Field:
