@@ -1,10 +1,19 @@
 """`frame_format: png`, which loses nothing of the scaled frames."""
 
+import struct
+import zlib
 from dataclasses import dataclass
 
 import numpy as np
 
 from clipshard.records.formats.base import Image, ImageFormat
+
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_RGB = _FILTER_UP = 2
+
+
+def _framed(kind: bytes, data: bytes) -> list[bytes]:
+    return [len(data).to_bytes(4), kind, data, zlib.crc32(data, zlib.crc32(kind)).to_bytes(4)]
 
 
 @dataclass(frozen=True)
@@ -15,9 +24,15 @@ class Png(ImageFormat):
     bytes_a_pixel = 0.5
 
     def encode(self, picture: Image) -> bytes:
-        import cv2
-
-        return cv2.imencode(".png", cv2.cvtColor(picture, cv2.COLOR_RGB2BGR))[1].tobytes()
+        """Store each row as its difference from the one above, and pack runs of equal bytes alone."""
+        height, width = picture.shape[:2]
+        rows, lines = picture.reshape(height, -1), np.empty((height, 1 + 3 * width), np.uint8)
+        lines[:, 0], lines[0, 1:] = _FILTER_UP, rows[0]
+        np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
+        packer = zlib.compressobj(1, memLevel=9, strategy=zlib.Z_RLE)
+        header = struct.pack(">IIBBBBB", width, height, 8, _RGB, 0, 0, 0)
+        chunks = {b"IHDR": header, b"IDAT": packer.compress(lines.data) + packer.flush(), b"IEND": b""}
+        return b"".join([_SIGNATURE, *(piece for chunk in chunks.items() for piece in _framed(*chunk))])
 
     def decode_image(self, data: bytes) -> Image:
         import cv2
