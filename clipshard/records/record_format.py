@@ -126,6 +126,12 @@ class Contents(ClipMedia):
         factor = min(most, self.format.frames.most_reduction)
         return factor, self.frames(steps, factor)
 
+    def grey_frames(self, steps: Sequence[int], most: int) -> Iterator[Image]:
+        """Yield the frames of `reduced_frames`, but grey if that is cheaper."""
+        stored = self.format.frames
+        with _blaming(self.where, "is damaged, with a frame that can't be decoded"):
+            yield from stored.decode_grey(self.parsed, self.facts, steps, min(most, stored.most_reduction))
+
     def sound(self, start: int = 0, count: int | None = None) -> Sound | None:
         with _blaming(self.where):
             return self.format.sound.decode(self.parsed, self.facts, start, count) if self.facts.sample_rate else None

@@ -9,7 +9,19 @@ import simplejpeg
 
 from clipshard.curation.duplicates.candidates import candidate_pairs
 from clipshard.curation.duplicates.groups import SignedClip, find_groups, is_held_out
-from clipshard.curation.duplicates.signature import MIRROR, SAMPLE, Signature, is_copy, pack, sign
+from clipshard.curation.duplicates.signature import (
+    MIRROR,
+    SAMPLE,
+    Signature,
+    bits_apart,
+    is_copy,
+    most_reduction,
+    pack,
+    sign,
+)
+from clipshard.records.facts import ClipFacts
+from clipshard.records.record_format import RecordFormat
+from clipshard.settings import Settings
 from support.scenery import scenery
 
 
@@ -22,6 +34,21 @@ def pan(seed, count=30):
 
 def signed(frames, gap_us=100_000):
     return sign(frames, [number * gap_us for number in range(len(frames))])
+
+
+@pytest.mark.parametrize("shape", [(96, 128), (256, 341), (361, 641), (720, 1280)])
+def test_small_grey_frames_of_a_record_give_the_signature_of_its_whole_frames(shape):
+    form, times = RecordFormat.of(vars(Settings())), [200_000 * number for number in range(8)]
+    wall, writer = scenery(0, shape[0], shape[1] + 8 * 40), form.frames.writer(shape, times, 5)
+    for number in range(8):
+        writer.append(form.frames.encode(np.ascontiguousarray(wall[:, 40 * number :][:, : shape[1]])))
+    facts = ClipFacts(0, 1_600_000, frames=8, height=shape[0], width=shape[1])
+    contents = form.read(form.media(writer, None, 0), facts, "the clip")
+    quick = sign(contents.grey_frames(range(8), most_reduction(*shape)), times)
+    plain = sign(contents.frames(), times)
+    assert len(plain.samples) == 8
+    assert bits_apart(quick.samples["signs"], plain.samples["signs"]).mean() <= 1
+    assert quick.sharpness == pytest.approx(plain.sharpness, rel=0.05)
 
 
 def with_logo(frame):

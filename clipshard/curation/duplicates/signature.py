@@ -73,12 +73,16 @@ def steps_to_sign(times_us: Sequence[int]) -> list[int]:
     return spaced(times_us, _LEAST_GAP_US)
 
 
+def most_reduction(height: int, width: int) -> int:
+    """Return the power of 2 by which `sign` would divide a frame's sides at first."""
+    return 1 << max(0, (min(height, width) // _THUMBNAIL_SIDE).bit_length() - 1)
+
+
 def sign(frames: Iterable[Image], times_us: Sequence[int]) -> Signature:
-    """Return the signature of one or more RGB frames."""
-    size = _THUMBNAIL_SIDE, _THUMBNAIL_SIDE
-    greys = np.array([shrunk(np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)), *size) for frame in frames])
+    """Return the signature of one or more frames, in RGB or grey."""
+    greys = np.array([_thumbnail(frame) for frame in frames])
     rows, columns = picture_within(brightest := greys.max(axis=0))
-    coefficients = np.array([_coefficients(grey[rows, columns]) for grey in greys])
+    coefficients = _coefficients(greys[:, rows, columns])
     kept = _worth_keeping(coefficients, times_us)
     coefficients, samples = coefficients[kept], np.zeros(len(kept), SAMPLE)
     samples["signs"] = pack(coefficients > 0)
@@ -87,6 +91,11 @@ def sign(frames: Iterable[Image], times_us: Sequence[int]) -> Signature:
     samples["seconds"] = (np.array(times_us)[kept] - times_us[0]) / 1e6
     middle = greys[len(greys) // 2, rows, columns]
     return Signature(samples.tobytes(), middle.size / brightest.size, _sharpness(middle))
+
+
+def _thumbnail(frame: Image) -> Image:
+    grey = frame if frame.ndim == 2 else np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY))
+    return shrunk(grey, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
 
 
 def picture_within(brightest: Image) -> tuple[slice, slice]:
@@ -110,10 +119,12 @@ def _worth_keeping(coefficients: NDArray[np.float32], times_us: Sequence[int]) -
     return kept
 
 
-def _coefficients(grey: Image) -> NDArray[np.float32]:
-    small = cv2.resize(grey.astype(np.float32), (_SIDE, _SIDE), interpolation=cv2.INTER_AREA)
-    tapered = (small - np.average(small, weights=_TAPER)) * _TAPER
-    return np.asarray(cv2.dct(tapered)[_ROWS, _COLUMNS], np.float32)
+def _coefficients(greys: Image) -> NDArray[np.float32]:
+    size = _SIDE, _SIDE
+    small = np.array([cv2.resize(grey.astype(np.float32), size, interpolation=cv2.INTER_AREA) for grey in greys])
+    small -= (small * _TAPER).sum(axis=(1, 2), keepdims=True) / _TAPER.sum()
+    small *= _TAPER
+    return np.array([cv2.dct(each) for each in small], np.float32)[:, _ROWS, _COLUMNS]
 
 
 def bits_apart(one: NDArray[np.uint64], other: NDArray[np.uint64]) -> NDArray[np.uint8]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 from clipshard.curation.duplicates.groups import SignedClip
-from clipshard.curation.duplicates.signature import Signature, sign, steps_to_sign
+from clipshard.curation.duplicates.signature import Signature, most_reduction, sign, steps_to_sign
 from clipshard.curation.duplicates.store import MOST_IN_A_FILE, SignatureStore, Stored
 from clipshard.curation.duplicates.verdicts import Found, Stretch, dropped_duplicates
 from clipshard.dataset.entries import Entry, to_entries
@@ -56,7 +56,8 @@ class Signer:
         contents = self._split.contents(entry)
         times = contents.timestamps()
         steps = steps_to_sign(times)
-        return Stored(self._frames, sign(contents.frames(steps), [times[step] for step in steps]))
+        frames = contents.grey_frames(steps, most_reduction(entry.facts.height, entry.facts.width))
+        return Stored(self._frames, sign(frames, [times[step] for step in steps]))
 
     def _clip(self, entry: Entry) -> tuple[str, SignedClip]:
         name, facts = Stretch.of(entry).name, entry.facts

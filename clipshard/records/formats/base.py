@@ -60,6 +60,10 @@ class FrameFormat(ABC):
         """Like `decode`, but cheaper: a pixel stands for a square of `factor`, which is at most `most_reduction`."""
         return self.decode(record, facts, steps)
 
+    def decode_grey(self, record: Parsed, facts: ClipFacts, steps: Sequence[int], factor: int) -> Iterator[Image]:
+        """Like `decode_reduced`, but as [height, width] of brightness, in whole squares alone, if that is cheaper."""
+        return self.decode_reduced(record, facts, steps, factor)
+
     def timestamps(self, record: Parsed, facts: ClipFacts) -> Sequence[int]:
         return [step.int64_list.value[0] for step in record.lists[keys.TIMESTAMP]]
 

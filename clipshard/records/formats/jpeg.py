@@ -36,6 +36,13 @@ class Jpeg(ImageFormat):
             data = record.lists[keys.IMAGE][step].bytes_list.value[0]
             yield np.asarray(simplejpeg.decode_jpeg(data, "RGB", min_height=height, min_width=width), np.uint8)
 
+    def decode_grey(self, record: Parsed, facts: ClipFacts, steps: Sequence[int], factor: int) -> Iterator[Image]:
+        height, width = -(-facts.height // factor), -(-facts.width // factor)
+        for step in steps:
+            data = record.lists[keys.IMAGE][step].bytes_list.value[0]
+            grey = simplejpeg.decode_jpeg(data, "GRAY", min_height=height, min_width=width)
+            yield np.asarray(grey[: facts.height // factor, : facts.width // factor, 0], np.uint8)
+
 
 def _with_even_margin(luma: Image) -> Image:
     """The JPEG encoder reads a plane up to an even width and height, so the bytes there must be ours."""
