@@ -1,6 +1,7 @@
-"""Decodes one still image."""
+"""Decodes still images."""
 
 import io
+import platform
 import re
 import struct
 import warnings
@@ -11,6 +12,7 @@ import av
 import numpy as np
 
 from clipshard.errors import Reason, VideoError
+from clipshard.media.jpeg_layout import Layout, plain_layout
 from clipshard.media.picture.geometry import check_frame_size
 from clipshard.settings import Settings
 
@@ -32,33 +34,55 @@ _BITS, _PHOTOMETRIC, _BANDS, _PLANAR, _SAMPLE_FORMAT = 258, 262, 277, 284, 339
 """Tags of TIFF."""
 
 
-def decode_image(data: bytes, name: str, settings: Settings) -> av.VideoFrame:
+class ImageDecoder:
+    """Decodes images one by one, and none depends on another. JPEGs that are laid out alike share a codec."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._last: tuple[Layout, av.VideoCodecContext] | None = None
+
+    def decode(self, data: bytes, name: str) -> av.VideoFrame:
+        kind, settings = _kind_of(data, name), self._settings
+        if kind in _FOR_PILLOW:
+            return _by_pillow(data, kind, name, settings)
+        layout = plain_layout(data) if kind == "mjpeg" else None
+        last, self._last = self._last, None
+        codec = last[1] if last and last[0] == layout else _new_codec(kind, settings)
+        try:
+            frames = codec.decode(av.Packet(data)) + ([] if layout else codec.decode(None))
+        except av.error.MemoryError:
+            raise
+        except av.FFmpegError as error:
+            if kind == "png" and b"eXIf" in data:  # FFmpeg gives a whole picture up for a fault in its EXIF.
+                return _by_pillow(data, kind, name, settings)
+            raise VideoError(Reason.DAMAGED, f"the image {name} can't be decoded ({error.strerror}).") from None
+        if not frames or frames[0].is_corrupt or (kind == "mjpeg" and not layout and not _is_whole_jpeg(data)):
+            raise VideoError(Reason.DAMAGED, f"the image {name} is cut short or damaged.")
+        if "f32" in frames[0].format.name:
+            raise _unsupported(name)
+        check_frame_size(frames[0].width, frames[0].height, settings)
+        self._last = (layout, codec) if layout else None
+        return frames[0]
+
+
+def _kind_of(data: bytes, name: str) -> str:
     by_ending = "tga" if name.lower().endswith(".tga") else None  # That format has no mark.
     kind = next((kind for mark, kind in _CODECS.items() if re.match(mark, data, re.DOTALL)), by_ending)
     if kind is None:
         formats = "JPEG, PNG, BMP, WebP, TIFF, AVIF, JPEG 2000, PNM, DPX or TGA"
         is_known = data and name.lower().endswith((".exr", ".heic", ".jxl"))
         raise VideoError(Reason.UNSUPPORTED if is_known else Reason.DAMAGED, f"{name} is not a {formats} image.")
-    if kind in _FOR_PILLOW:
-        return _by_pillow(data, kind, name, settings)
+    return kind
+
+
+def _new_codec(kind: str, settings: Settings) -> av.VideoCodecContext:
     codec = av.CodecContext.create(kind, "r")
     assert isinstance(codec, av.VideoCodecContext)
     most = min(2**31 - 1, settings.max_frame_pixels * 2 + 2**16)
     codec.thread_count, codec.options = 1, {"err_detect": "crccheck+explode", "max_pixels": str(most)}
-    try:
-        frames = codec.decode(av.Packet(data)) + codec.decode(None)
-    except av.error.MemoryError:
-        raise
-    except av.FFmpegError as error:
-        if kind == "png" and b"eXIf" in data:  # FFmpeg gives a whole picture up for a fault in its EXIF.
-            return _by_pillow(data, kind, name, settings)
-        raise VideoError(Reason.DAMAGED, f"the image {name} can't be decoded ({error.strerror}).") from None
-    if not frames or frames[0].is_corrupt or (kind == "mjpeg" and not _is_whole_jpeg(data)):
-        raise VideoError(Reason.DAMAGED, f"the image {name} is cut short or damaged.")
-    if "f32" in frames[0].format.name:
-        raise _unsupported(name)
-    check_frame_size(frames[0].width, frames[0].height, settings)
-    return frames[0]
+    if kind == "mjpeg" and platform.machine() in ("x86_64", "AMD64"):
+        codec.options["idct"] = "xvid"  # JPEG allows any accurate transform, and on these processors it is the fastest.
+    return codec
 
 
 def _by_pillow(data: bytes, kind: str, name: str, settings: Settings) -> av.VideoFrame:

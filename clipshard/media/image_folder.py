@@ -10,7 +10,7 @@ import av
 from clipshard import heartbeat, storage
 from clipshard.errors import Reason, VideoError
 from clipshard.media.decoding.interface import VideoHeader
-from clipshard.media.image_file import decode_image
+from clipshard.media.image_file import ImageDecoder
 from clipshard.media.image_numbers import Numbered
 from clipshard.media.image_series import image_series
 from clipshard.media.sampling import Span
@@ -36,7 +36,7 @@ class ImageFolder:
     """
 
     def __init__(self, location: str, series: Sequence[Numbered], rate: Fraction, settings: Settings) -> None:
-        self._settings = settings
+        self._images = ImageDecoder(settings)
         self._paths = [storage.join(location, image.name) for image in series]
         clock, every = Clock(1 / rate, Fraction(0)), range(len(series))
         gaps = [
@@ -70,7 +70,7 @@ class ImageFolder:
         for path in paths:
             with heartbeat.waiting_for_storage():
                 data = next(contents)
-            yield decode_image(data, path.rpartition("/")[2], self._settings)
+            yield self._images.decode(data, path.rpartition("/")[2])
 
 
 def is_image_folder(location: str, settings: Settings) -> bool:

@@ -17,7 +17,7 @@ from clipshard.media.containers.setup import CodecSetup
 from clipshard.media.containers.sound_chunks import sound_layout
 from clipshard.media.containers.source import Source, open_container
 from clipshard.media.decoding.builtin import header_of
-from clipshard.media.image_file import decode_image
+from clipshard.media.image_file import ImageDecoder
 from clipshard.media.sound import completeness as promises
 from clipshard.media.sound import framing
 from clipshard.media.sound.mixing import mix_down
@@ -134,4 +134,4 @@ def test_an_image_is_decoded_or_refused():
     for kind, options in [("tiff", {}), ("tiff", {"compression": "tiff_lzw"}), ("avif", {}), ("tga", {}), ("png", {})]:
         Image.radial_gradient("L").resize((16, 16)).convert("RGB").save(file := io.BytesIO(), kind, **options)
         images.append(file.getvalue())
-    assert fuzz(lambda data: decode_image(data, "1.tga", settings), images, VideoError, 300, WORDS)["read"]
+    assert fuzz(lambda data: ImageDecoder(settings).decode(data, "1.tga"), images, VideoError, 300, WORDS)["read"]
