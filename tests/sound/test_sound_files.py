@@ -10,6 +10,7 @@ import pytest
 
 from clipshard.errors import Reason, VideoError
 from clipshard.media.containers.file import VideoFile
+from clipshard.media.sound import track
 from clipshard.records.raw_media import RawFiles, RawMedia
 from clipshard.records.record_format import RecordFormat
 from clipshard.steps.producers import find_end
@@ -255,6 +256,23 @@ def test_a_late_clip_of_a_long_file_reads_little_of_it(files, tmp_path, monkeypa
     monkeypatch.setattr(VideoFile, "read", lambda *arguments: sizes.append(len(got := read(*arguments))) or got)
     assert sound_clip(path, end - 4, end - 3).facts.num_samples == 48000
     assert sum(sizes) < 3_000_000
+
+
+@pytest.mark.parametrize("ending", [".mp3", ".aac"])
+@pytest.mark.parametrize("lost", [0, 700])
+def test_packets_kept_from_the_survey_give_what_a_second_reading_does(files, tmp_path, monkeypatch, ending, lost):
+    data, clips = files[ending].read_bytes(), [span(0, 0.5), span(0.2, 1), span()]
+    middle = len(data) // 2
+
+    def outcomes(name, order):
+        (path := tmp_path / f"{name}{ending}").write_bytes(data[:middle] + bytes(lost) + data[middle + lost :])
+        found = sound_clips(path, order)
+        return [str(each) if isinstance(each := found[clip], VideoError) else each.sound().tobytes() for clip in clips]
+
+    kept = outcomes("forwards", clips), outcomes("backwards", clips[::-1])
+    monkeypatch.setattr(track, "SMALL_FILE", 0)
+    assert kept[0] == kept[1] == outcomes("again", clips)
+    assert isinstance(kept[0][-1], str) == bool(lost)
 
 
 def test_a_videos_clip_has_the_sound_and_the_end_that_it_has_with_frames(tmp_path):

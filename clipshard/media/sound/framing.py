@@ -1,6 +1,7 @@
 """Tells whole frames of MPEG audio, AAC and AC-3 from torn ones, tags and other bytes, by their headers."""
 
 import re
+from functools import cache
 
 _SYNC = re.compile(rb"\xff[\xe2\xe3\xf0-\xfd]|\x0b\x77")
 _LOW_RATE_KILOBITS = (0, 8, 16, 24, 32, 40, 48, 56, 64, 80, 96, 112, 128, 144, 160, 0)
@@ -33,11 +34,17 @@ def stated_size(frame: bytes) -> int:
         return _ac3_size(frame)
     if frame[1] & 0xF6 == 0xF0:
         return (int.from_bytes(frame[3:6]) >> 5) & 0x1FFF if len(frame) >= 6 else 0
-    version, layer, rate_number = (frame[1] >> 3) & 3, 4 - ((frame[1] >> 1) & 3), (frame[2] >> 2) & 3
+    return _mpeg_size(frame[1], frame[2])
+
+
+@cache
+def _mpeg_size(second: int, third: int) -> int:
+    """Take those two bytes of the header."""
+    version, layer, rate_number = (second >> 3) & 3, 4 - ((second >> 1) & 3), (third >> 2) & 3
     if layer not in _MPEG1_KILOBITS or rate_number == 3:
         return 0
     rate = (44100, 48000, 32000)[rate_number] // {3: 1, 2: 2}.get(version, 4)
-    kilobits = (_MPEG1_KILOBITS[layer] if version == 3 else _LOW_RATE_KILOBITS)[frame[2] >> 4]
+    kilobits = (_MPEG1_KILOBITS[layer] if version == 3 else _LOW_RATE_KILOBITS)[third >> 4]
     return (144_000 if version == 3 or layer == 2 else 72_000) * kilobits // rate
 
 

@@ -17,7 +17,7 @@ from clipshard import heartbeat
 from clipshard.errors import Reason, VideoError
 from clipshard.media.containers.complaints import Complaints
 from clipshard.media.containers.demux import Packet, Stamped
-from clipshard.media.containers.file import VideoFile
+from clipshard.media.containers.file import SMALL_FILE, VideoFile
 from clipshard.media.containers.opening_losses import READ_AHEAD, STEP_OVER_DAMAGE, lost_start
 from clipshard.media.containers.sound_losses import SoundLosses, Stretch
 from clipshard.media.containers.source import open_container
@@ -43,6 +43,8 @@ class SoundStream:
         )
         self.broke_off = False
         """Whether the current reading has ended at data that can't be read."""
+        self._surveyed: list[Stamped] = []
+        """A small file's packets, from its survey until its first reading."""
         packets = self._packets()
         if (first := next(packets, None)) is None:
             raise VideoError(Reason.TRUNCATED, "the file ends before its first sample.")
@@ -66,13 +68,14 @@ class SoundStream:
 
     def read(self, stamp: int) -> Iterator[Stamped]:
         """Return the packets from this time or an earlier one, or from the file's start."""
+        surveyed, self._surveyed = self._surveyed, []
         if self.kind in COUNTED_KINDS and (landmark := self._landmarks.before(stamp)):
             stamp, position = landmark
             self._container.seek(position, unsupported_byte_offset=True)
             self._unread = None
             return self._landmarks.corrected(self._timed(self._packets(), stamp), position)
         if self.kind in COUNTED_KINDS:
-            return self._landmarks.corrected(self._from_start(), None)
+            return self._landmarks.corrected(surveyed or self._from_start(), None)
         # A seek can land late, and in Ogg the first packet after it can have a wrong time.
         back = math.ceil(1 / self.tick / 2)
         while (self._is_pcm or self.kind in _TIMED_KINDS) and stamp - back > max(self.first_stamp, 0):
@@ -101,7 +104,14 @@ class SoundStream:
 
     @cached_property
     def _landmarks(self) -> SeekTable:
-        return landmarks_of(self.file, self._location, self._from_start)
+        return landmarks_of(self.file, self._location, self._to_survey)
+
+    def _to_survey(self) -> Iterable[Stamped]:
+        if self.file.size > SMALL_FILE:
+            return self._from_start()
+        packets = list(self._from_start())
+        self._surveyed = [] if self._losses.stretches() else packets
+        return packets
 
     def _find_opening_losses(self) -> list[Stretch]:
         """Read again the packets that FFmpeg read ahead, if it met damage in them before anybody listened."""
