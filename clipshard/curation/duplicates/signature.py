@@ -94,7 +94,7 @@ def sign(frames: Iterable[Image], times_us: Sequence[int]) -> Signature:
 
 
 def _thumbnail(frame: Image) -> Image:
-    grey = frame if frame.ndim == 2 else np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY))
+    grey = frame if frame.ndim == 2 else np.asarray(cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY), np.uint8)
     return shrunk(grey, _THUMBNAIL_SIDE, _THUMBNAIL_SIDE)
 
 
