@@ -7,6 +7,7 @@ from pathlib import Path
 
 from footage import DISTINCT, Footage
 
+from clipshard.media.sampling import Span
 from clipshard.settings.config import resolve
 from clipshard.steps.extract.tasks import StageClips
 
@@ -21,7 +22,9 @@ PARTS = {
 def breakdown(title: str, videos: list[Path], spans: list[tuple[int, int | None]], **settings: object) -> None:
     chosen, profile = resolve(None, settings), cProfile.Profile()
     for video in videos:
-        task = StageClips(str(video), dict.fromkeys(spans, str(video.with_name("staged"))), "", chosen)
+        task = StageClips(
+            str(video), dict.fromkeys([Span.of(*span) for span in spans], str(video.with_name("staged"))), "", chosen
+        )
         profile.runcall(list, task.run(chosen))
     own = [(name, times[2]) for (_, _, name), times in pstats.Stats(profile).stats.items()]
     total = sum(seconds for _, seconds in own)

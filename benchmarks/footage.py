@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import subprocess
-from itertools import pairwise
+from collections.abc import Callable
 from pathlib import Path
 
 import av
@@ -73,12 +73,12 @@ class Footage:
         ]
         return self._links(name, made, count)
 
-    def _links(self, name: str, made: list[Path], count: int) -> list[Path]:
+    def _links(self, name: str, made: list[Path], count: int, link: Callable[..., object] = os.link) -> list[Path]:
         (self.folder / name).mkdir(exist_ok=True)
-        paths = [self.folder / name / f"{number}.mp4" for number in range(count)]
+        paths = [self.folder / name / f"{number}{made[0].suffix}" for number in range(count)]
         for number, path in enumerate(paths):
             if not path.exists():
-                os.link(made[number % len(made)], path)
+                link(made[number % len(made)], path)
         return paths
 
     def large(self, count: int) -> list[Path]:
@@ -89,6 +89,34 @@ class Footage:
         """10 s, 340x256."""
         return self._clips("small", count, "-vf", "scale=340:256,setsar=1")
 
+    def avi(self, count: int) -> list[Path]:
+        """10 s, 1080p30 at 4 Mb/s with B-frames, and silent. Two differ."""
+        words = "-an", "-vf", "scale=1920:1080", "-c:v", "libx264", "-b:v", "4M"
+        made = [_made(self.folder / f"avi{n}.avi", "-i", clip, *words) for n, clip in enumerate(self.large(4)[::3])]
+        return self._links("avi", made, count)
+
+    def images(self, count: int, height: int) -> list[Path]:
+        """Folders of 100 JPEGs, which are 10 s of the large clips."""
+        folders = [self.folder / f"images{height}" / str(number) for number in range(count)]
+        for number, (folder, clip) in enumerate(zip(folders, self.large(count), strict=True)):
+            if folder.exists():
+                continue
+            shutil.rmtree(partial := folder.with_name("partial"), ignore_errors=True)
+            if number < DISTINCT:
+                partial.mkdir(parents=True)
+                _ffmpeg("-i", clip, "-vf", f"fps=10,scale=-1:{height}", "-q:v", 3, partial / "%05d.jpg")
+            else:
+                shutil.copytree(folders[number % DISTINCT], partial, copy_function=os.link)
+            partial.rename(folder)
+        return folders
+
+    def sounds(self, count: int, ending: str) -> list[Path]:
+        """10 s of 16-bit stereo at 44.1 kHz. They are copies, since clipshard remembers what it learns of a file."""
+        words = "-vn", "-t", 10, "-sample_fmt", "s16p" if ending == "mp3" else "s16"
+        clips = enumerate(self.small(DISTINCT))
+        made = [_made(self.folder / f"sound{n}.{ending}", "-i", clip, *words) for n, clip in clips]
+        return self._links(ending, made, count, shutil.copyfile)
+
     def long(self, count: int) -> list[Path]:
         """3 minutes, 720p30 at 2 Mb/s: half a minute, six times over."""
         part = _made(self.folder / "part.mp4", *self._loop, "-t", 30, "-b:v", "2M")
@@ -97,14 +125,3 @@ class Footage:
         return self._links(
             "long", [_made(part.with_name("long.mp4"), "-f", "concat", "-i", playlist, "-c", "copy")], count
         )
-
-
-def keyframe_interval(videos: list[Path]) -> tuple[float, float]:
-    """Return the mean and the longest time from one keyframe to the next, or to the end."""
-    gaps = []
-    for video in videos[:DISTINCT]:
-        with av.open(str(video)) as container:
-            packets = [packet for packet in container.demux(video=0) if packet.size]
-            times = [float(p.pts * p.time_base) for p in packets if p.is_keyframe] + [len(packets) / 30]
-        gaps += [later - earlier for earlier, later in pairwise(times)]
-    return sum(gaps) / len(gaps), max(gaps)

@@ -6,8 +6,8 @@ import time
 from pathlib import Path
 
 import psutil
+from contenders import Bench, Task, whole
 from footage import Footage
-from speed import Bench, Task, whole
 
 
 def peak_megabytes(command: list[object]) -> float:
@@ -43,7 +43,7 @@ def main() -> None:
     parser.add_argument("footage", nargs="+", type=Path, help="Videos, or a folder of them.")
     parser.add_argument("--folder", type=Path, default=Path(".cache/bench"), help="Where to make the videos.")
     arguments = parser.parse_args()
-    bench = Bench(arguments.folder.resolve(), 1)
+    bench = Bench(arguments.folder.resolve())
     memory(bench, Footage(arguments.footage, bench.folder))
 
 
