@@ -14,7 +14,7 @@ from clipshard.steps.extract.tasks import StageClips
 PARTS = {
     "codecs": ("'decode' of 'av.codec",),
     "scaling and colour": ("'reformat' of", "<addWeighted>", "<resize>", "<copyMakeBorder>"),
-    "JPEG": ("jpeg",),
+    "JPEG": ("formats/jpeg.py",),
     "resampling": ("'resample' of",),
 }
 
@@ -26,7 +26,7 @@ def breakdown(title: str, videos: list[Path], spans: list[tuple[int, int | None]
             str(video), dict.fromkeys([Span.of(*span) for span in spans], str(video.with_name("staged"))), "", chosen
         )
         profile.runcall(list, task.run(chosen))
-    own = [(name, times[2]) for (_, _, name), times in pstats.Stats(profile).stats.items()]
+    own = [(f"{file} {name}", times[2]) for (file, _, name), times in pstats.Stats(profile).stats.items()]
     total = sum(seconds for _, seconds in own)
     shares = {
         part: sum(seconds for name, seconds in own if any(mark in name for mark in marks)) / total
