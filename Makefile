@@ -21,9 +21,9 @@ lint: .venv/.dev
 	mypy
 	lint-imports --no-cache
 
-# FOOTAGE is a folder of videos, or some files. ARGS goes to the program: ARGS="--rows 12 --rounds 3".
+# FOOTAGE is a folder of videos, or some files. ARGS goes to the program: ARGS="--only recipe 720p --rounds 3".
 bench: bench-install
-	.venv-bench/bin/python benchmarks/speed.py $(or $(FOOTAGE),$(error Name some footage: make bench FOOTAGE=my/videos)) $(ARGS)
+	.venv-bench/bin/python benchmarks/table.py $(or $(FOOTAGE),$(error Name some footage: make bench FOOTAGE=my/videos)) $(ARGS)
 
 bench-scale: export CLIPSHARD_EMULATORS = $(CURDIR)/.venv-tools
 bench-scale: bench-install .venv/.cluster .venv-tools/.ready flink

@@ -2,5 +2,3 @@
 
 bench-archives: bench-install
 	.venv-bench/bin/python benchmarks/archives.py $(ARGS)
-
-bench: bench-archives

@@ -1,6 +1,5 @@
 """Races builds, and the signing of clips, against other tools that do the same work."""
 
-import argparse
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from contenders import Bench, Task, whole
 from footage import Footage
-from race import HEADING, OURS, Result, race
+from race import OURS, Result, race
 
 DENSE = list(range(0, 300, 3))
 """Ten frames a second, of 10 s at 30."""
@@ -87,20 +86,3 @@ def results(footage: Footage, folder: Path, rounds: int, only: Collection[str] =
             turns = {OURS: partial(bench.ours, task)} | {name: partial(bench.rival, name, task) for name in row.rivals}
         yield race(f"{row.clips:,} {row.work}", {NAMES.get(name, name): turn for name, turn in turns.items()}, rounds)
         bench.clear()
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("footage", nargs="+", type=Path, help="Videos, or a folder of them.")
-    parser.add_argument("--only", nargs="+", default=[], choices=ROWS, help="Which rows of the table to run.")
-    parser.add_argument("--rounds", type=int, default=2, help="Turns for each contender. The median counts.")
-    parser.add_argument("--folder", type=Path, default=Path(".cache/bench"), help="Where to make the videos.")
-    arguments = parser.parse_args()
-    folder = arguments.folder.resolve()
-    print(HEADING)
-    for result in results(Footage(arguments.footage, folder), folder, arguments.rounds, arguments.only):
-        print(result.line(), flush=True)
-
-
-if __name__ == "__main__":
-    main()

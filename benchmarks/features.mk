@@ -2,5 +2,3 @@
 
 bench-features: bench-install
 	.venv-bench/bin/python benchmarks/features.py $(or $(FOOTAGE),$(error Name some footage: make bench-features FOOTAGE=my/videos)) $(ARGS)
-
-bench: bench-features

@@ -3,5 +3,3 @@
 # It needs the ffmpeg program.
 bench-links: bench-install
 	.venv-bench/bin/python benchmarks/links.py $(ARGS)
-
-bench: bench-links

@@ -145,7 +145,7 @@ class Contents(ClipMedia):
     def grey_frames(self, steps: Sequence[int], most: int) -> Iterator[Image]:
         """Yield the frames of `reduced_frames`, but grey if that is cheaper."""
         stored = self.format.frames
-        with _blaming(self.where, "is damaged, with a frame that can't be decoded"):
+        with _Blaming(self.where, "is damaged, with a frame that can't be decoded"):
             yield from stored.decode_grey(self.parsed, self.facts, steps, min(most, stored.most_reduction))
 
     def sound(self, start: int = 0, count: int | None = None) -> Sound | None:

@@ -1,11 +1,14 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
 
 from clipshard import Dataset
-from clipshard.features.optical_flow import dense_flow
+from clipshard.features.optical_flow import OpticalFlow, dense_flow
 from clipshard.notes import Note
-from support.datasets import context, examples, write_manifest
+from clipshard.steps.plan.clip import Clip
+from support.datasets import context, examples, shard_bytes, write_manifest
 from support.features import ready, stored, view_of
 from support.videos import make_video
 
@@ -39,6 +42,19 @@ def test_a_pan_is_stored_as_mediasequence_has_it_and_read_in_pixels(project):
     assert [time.int64_list.value[0] for time in times.feature] == [0, 250_000, 500_000]
     image = tf.io.decode_jpeg(steps.feature[0].bytes_list.value[0]).numpy()
     np.testing.assert_allclose(np.median(image, axis=(0, 1)), [255 * 23 / 40, 255 * 18 / 40, 0], atol=2)
+
+
+def test_a_gone_video_keeps_the_only_copy_of_the_flow_that_the_release_found(project, monkeypatch):
+    settings = {"features": "optical_flow", "frame_format": "none"}
+    with monkeypatch.context() as patch:
+        patch.delattr(OpticalFlow, "revision")
+        patch.setattr(Clip, "entry", lambda *given, entry=Clip.entry: replace(entry(*given), revision=2))
+        project.build(**settings)
+    before = shard_bytes(project.out)
+    (project.folder / "videos/v0.mp4").unlink()
+    for computed in (2, 0):
+        assert project.work(**settings) == (computed, {"optical_flow": computed})
+        assert shard_bytes(project.out) == before
 
 
 def test_a_patch_that_moves_over_a_still_picture_is_followed():

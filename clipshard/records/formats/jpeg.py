@@ -38,8 +38,7 @@ class Jpeg(ImageFormat):
 
     def decode_grey(self, record: Parsed, facts: ClipFacts, steps: Sequence[int], factor: int) -> Iterator[Image]:
         height, width = -(-facts.height // factor), -(-facts.width // factor)
-        for step in steps:
-            data = record.lists[keys.IMAGE][step].bytes_list.value[0]
+        for data in step_bytes(record.lists[keys.IMAGE], steps):
             grey = simplejpeg.decode_jpeg(data, "GRAY", min_height=height, min_width=width)
             yield np.asarray(grey[: facts.height // factor, : facts.width // factor, 0], np.uint8)
 

@@ -18,20 +18,21 @@ def _framed(kind: bytes, data: bytes) -> list[bytes]:
 
 @dataclass(frozen=True)
 class Png(ImageFormat):
-    """OpenCV is imported on use, since the readers of other formats do without it."""
+    """OpenCV and libdeflate are imported on use, since the readers of other formats do without them."""
 
     label = "PNG"
     bytes_a_pixel = 0.5
 
     def encode(self, picture: Image) -> bytes:
-        """Store each row as its difference from the one above, and pack runs of equal bytes alone."""
+        """Store each row as its difference from the one above."""
+        import deflate
+
         height, width = picture.shape[:2]
         rows, lines = picture.reshape(height, -1), np.empty((height, 1 + 3 * width), np.uint8)
         lines[:, 0], lines[0, 1:] = _FILTER_UP, rows[0]
         np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
-        packer = zlib.compressobj(1, memLevel=9, strategy=zlib.Z_RLE)
         header = struct.pack(">IIBBBBB", width, height, 8, _RGB, 0, 0, 0)
-        chunks = {b"IHDR": header, b"IDAT": packer.compress(lines.data) + packer.flush(), b"IEND": b""}
+        chunks = {b"IHDR": header, b"IDAT": bytes(deflate.zlib_compress(lines, 1)), b"IEND": b""}
         return b"".join([_SIGNATURE, *(piece for chunk in chunks.items() for piece in _framed(*chunk))])
 
     def decode_image(self, data: memoryview) -> Image:

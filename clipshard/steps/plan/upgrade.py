@@ -12,6 +12,7 @@ import numpy as np
 
 from clipshard.features.caption_match import BLANK, CaptionMatch
 from clipshard.features.models.base import ModelFeature
+from clipshard.features.optical_flow import OpticalFlow
 from clipshard.features.python import Python
 from clipshard.records.formats.packed import scaled
 from clipshard.settings import MEDIA_REVISION, Settings
@@ -50,6 +51,8 @@ def _upgraded_part(part: Part, planned: PlannedFeature, clip: Clip) -> Part:
         revision, inputs = feature.function.found.source_hash, [clip.id, row.label_numbers, row.captions[:1]]
     elif isinstance(feature, CaptionMatch):
         revision, inputs = ModelFeature.revision(feature), row.captions[:1]
+    elif isinstance(feature, OpticalFlow):
+        revision = ""
     if part.fingerprint != with_inputs(hashed([kind, options, revision, *rest]), inputs):
         return part
     if isinstance(feature, CaptionMatch) and clip.media and len(part.fields) < len(planned.names):
