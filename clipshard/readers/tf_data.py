@@ -132,8 +132,10 @@ def _batches(items: Items, specs: dict[str, Any], order: Any, size: int) -> Any:
         return tf.nest.pack_sequence_as(specs, values)
 
     # A batch's items are made side by side, so a few batches keep all cores busy, and hide a bucket's latency.
-    under_way = cores + REQUESTS * bool(storage.scheme(items.split.paths.output))
-    return order.map(tensors, num_parallel_calls=-(-under_way // size) + 1)
+    is_remote = bool(storage.scheme(items.split.paths.output))
+    calls = -(-(cores + REQUESTS * is_remote) // size) + 1
+    # Arrays on a disk need no decoding, so threads would only pass Python's lock around.
+    return order.map(tensors, num_parallel_calls=1 if items.has_arrays_alone and not is_remote else calls)
 
 
 def _check_batches(specs: dict[str, Any], items: Items) -> None:

@@ -114,6 +114,10 @@ class Items:
         entries = zip(map(self.catalogue.entry, numbers), draws, strict=True)
         return list(parallel_map(lambda pair: self.draft(*pair), entries, self.split.paths.output))
 
+    @property
+    def has_arrays_alone(self) -> bool:
+        return self._arrays is not None
+
     def is_read_in_part(self, entry: Listed) -> bool:
         """Tell whether to fetch just the bytes that an item needs, and not the whole record."""
         return bool(entry.outline_length) and not self._takes_all
