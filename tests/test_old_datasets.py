@@ -2,7 +2,7 @@
 
 In `format1`, video n shows the numbers from 100 n on at 30 frames a second, and only `v0.mp4` has sound.
 The others are built from the same kind of videos, each with its `config.yaml`. `format3` has two versions, and an
-index in parts.
+index in parts. In `format4` every record has an outline, though all are small.
 """
 
 import shutil
@@ -21,6 +21,7 @@ from support.videos import number_of
 FORMAT_1 = Path(__file__).parent / "data" / "format1"
 FORMAT_2 = Path(__file__).parent / "data" / "format2"
 FORMAT_3 = Path(__file__).parent / "data" / "format3"
+FORMAT_4 = Path(__file__).parent / "data" / "format4"
 FUNCTIONS = Path(__file__).parent / "data" / "format2_functions"
 PACKED = Path(__file__).parent / "data" / "format2_packed"
 
@@ -73,7 +74,7 @@ def test_a_rebuild_keeps_the_records_of_format_2_whose_videos_are_gone(tmp_path)
     folder = shutil.copytree(FORMAT_2, tmp_path / "copy")
     (folder / "v0.mp4").touch()
     found = build(folder / "train.csv", folder / "out", folder / "config.yaml")
-    assert (found["last_run"]["reused"], found["num_dropped"], found["format_version"]) == (2, 1, 3)
+    assert (found["last_run"]["reused"], found["num_dropped"], found["format_version"]) == (2, 1, 4)
     assert shard_bytes(folder / "out") == shard_bytes(FORMAT_2 / "out")
 
 
@@ -126,6 +127,27 @@ def test_format_3_verifies_rebuilds_without_its_videos_and_restores(tmp_path):
     assert shard_bytes(folder / "out") == shard_bytes(FORMAT_3 / "out")
     assert run("restore", folder / "out", "--split=train", "--version=1").returncode == 0
     assert list(examples(folder / "out")) == ["a", "b"]
+
+
+def test_format_4_opens_whole_and_in_part():
+    whole, windows = (list(clipshard.Dataset(FORMAT_4 / "out", "train", num_frames=count)) for count in (None, 1))
+    numbers = [
+        {item["id"]: [number_of(frame) for frame in item["frames"]] for item in items} for items in (whole, windows)
+    ]
+    assert numbers == [{"a": [0, 15], "b": [115, 130, 145], "e": [30, 45]}, {"a": [0], "b": [130], "e": [30]}]
+    assert lag_and_gain(windows[2]["audio"], 1, 4000) == pytest.approx((0, 1), abs=0.05)
+    assert np.array_equal(windows[0]["log_mel"], whole[0]["log_mel"][:50])
+    assert np.array_equal(
+        clipshard.Dataset(FORMAT_4 / "out", "train", keys=["log_mel"])[1]["log_mel"], whole[1]["log_mel"]
+    )
+
+
+def test_format_4_verifies_and_rebuilds_without_its_videos(tmp_path):
+    folder = shutil.copytree(FORMAT_4, tmp_path / "copy")
+    assert run("verify", folder / "out", "--deep").returncode == 0
+    (folder / "gone.mp4").touch()
+    assert build(folder / "train.csv", folder / "out", folder / "config.yaml")["last_run"]["reused"] == 3
+    assert shard_bytes(folder / "out") == shard_bytes(FORMAT_4 / "out")
 
 
 @pytest.mark.parametrize(("data", "video"), [(FORMAT_1, "gone.mp4"), (FORMAT_2, "v0.mp4")], ids=["1", "2"])

@@ -30,7 +30,8 @@ MOST_HELD = 12
 """Once a process holds so many slots, it is keeping its batches, and further ones get memory of their own."""
 LEAST_BYTES = 2**16
 """Smaller values, such as labels, are often kept, and are as quick to copy."""
-_SLOTS, _SLOT_BYTES = 1024, 2**33
+_SLOTS, _SLOT_BYTES = 400, 2**33
+"""Each slot that a process has mapped takes one of its descriptors, of which it often has 1,024."""
 _SLOT = np.dtype([("owner", np.int64), ("claims", np.int64), ("size", np.int64)])
 
 Buffer = NDArray[np.uint8]
@@ -113,7 +114,10 @@ class BatchMemory:
             fitting = free[sizes[free] >= length]
             slot = int(fitting[sizes[fitting].argmin()] if len(fitting) else free[sizes[free].argmax()])
             if os.fstat(self._files[1]).st_size < slot * _SLOT_BYTES + length:
-                os.ftruncate(self._files[1], slot * _SLOT_BYTES + length)
+                try:
+                    os.ftruncate(self._files[1], slot * _SLOT_BYTES + length)
+                except OSError:  # `ulimit -f` holds for this file too.
+                    return None
             claims = int(self._table["claims"][slot]) + 1
             self._table[slot] = os.getpid(), claims, max(length, sizes[slot])
         return self._lease(Ticket(slot, claims, length))

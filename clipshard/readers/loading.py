@@ -83,6 +83,12 @@ def calling_collate() -> object:
     return getattr(next(_callers(_FETCHERS), None), "collate_fn", None)
 
 
+def is_called_by_a_workers_loop(collate_fn: object) -> bool:
+    """Tell whether what a `collate_fn` returns goes straight into the queue to the training process."""
+    caller = getattr(next(_frames(_FETCHERS), None), "f_back", None)
+    return caller is not None and caller.f_code.co_name == "_worker_loop" and calling_collate() is collate_fn
+
+
 def process_group() -> tuple[int, int] | None:
     """Return the rank and the world size of `torch.distributed`, if it is in use."""
     group = sys.modules.get("torch.distributed")

@@ -60,7 +60,7 @@ def load(
     if batch_size is not None:
         _check_batches(specs, items)
         size = positive("batch_size", batch_size)
-        dataset = _batches(items, specs, _order(len(items), host, shuffle, seed, size, drop_remainder), size)
+        dataset = _batches(items, specs, _order(len(items), host, shuffle, seed, size, bool(drop_remainder)), size)
     elif "frames" not in specs and sum(map(_most_values, tf.nest.flatten(specs))) < _SMALL_ITEM:
         # A call from TensorFlow to Python costs more than such an item does.
         dataset = _batches(items, specs, _order(len(items), host, shuffle, seed, _RUN), _RUN).unbatch()

@@ -55,11 +55,13 @@ def _joined_checksums(pieces: Iterable[memoryview]) -> bytes:
     return b"".join([*found, _checksums(memoryview(begun))])
 
 
+def needs_outline(parts: Sequence[bytes | memoryview]) -> bool:
+    return sum(map(len, parts)) >= LEAST_RECORD_BYTES
+
+
 def outline_of(parts: Sequence[bytes | memoryview]) -> bytes:
     """Return what a shard has after the record that these SequenceExamples make, within its framing."""
     views, offset = [memoryview(part) for part in parts], 0
-    if sum(map(len, views)) < LEAST_RECORD_BYTES:
-        return b""
     short, outline = _CLASSES["Example"](), _CLASSES["Outline"](checksums=_joined_checksums(views))
     for view in views:
         for is_list, first, last in _entries(view):

@@ -100,7 +100,8 @@ class _Blaming:
 
 def owned(value: Any) -> Any:
     """Return a value that may be changed, and that keeps no record in memory."""
-    return np.array(value) if isinstance(value, np.ndarray) and not value.flags.writeable else value
+    is_view = isinstance(value, np.ndarray) and not (value.flags.writeable and value.flags.c_contiguous)
+    return np.array(value, order="C") if is_view else value
 
 
 @dataclass(slots=True)

@@ -65,6 +65,7 @@ def test_the_short_cut_changes_nothing(reader, built, monkeypatch, split, option
         assert list(found[name]) == list(item)
         for key, value in item.items():
             np.testing.assert_array_equal(found[name][key], value, strict=True)
+            assert np.asarray(found[name][key]).flags.c_contiguous
 
 
 def test_the_rows_are_the_functions_own_and_may_be_changed(built):

@@ -1,4 +1,5 @@
 import pickle
+import shutil
 
 import av
 import numpy as np
@@ -165,6 +166,15 @@ def test_a_streamed_link_works_in_forked_workers_and_pickled(footage, server, ra
         [server.serve("/a.mp4", http_server.file((footage / "tall.mp4").read_bytes(), ranges=ranges))]
     )
     for source in (DataLoader(dataset, batch_size=None, num_workers=2), pickle.loads(pickle.dumps(dataset)), dataset):
+        assert list(map(numbers, source)) == runs(1000, 1006, 1012, 1018)
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="It needs the ffmpeg program.")
+def test_forked_workers_leave_their_parents_open_video_alone(footage, server):
+    link = server.serve("/a.mp4", http_server.file((footage / "tall.mp4").read_bytes()))
+    dataset = FramePairDataset([link], decoder="ffmpeg")
+    assert [numbers(dataset[0]), numbers(dataset[1])] == runs(1000, 1006)
+    for source in (*[DataLoader(dataset, batch_size=None, num_workers=1)] * 2, dataset):
         assert list(map(numbers, source)) == runs(1000, 1006, 1012, 1018)
 
 

@@ -4,6 +4,7 @@ import copy
 import gc
 import multiprocessing
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -13,7 +14,7 @@ import numpy as np
 import psutil
 import pytest
 import torch
-from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, Subset
+from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, IterableDataset, Subset
 
 import clipshard
 from clipshard import DatasetError, UsageError
@@ -118,10 +119,14 @@ def test_each_epoch_draws_afresh(out, kind, workers):
 
 def test_a_distributed_sampler_moves_on_after_each_whole_pass(out):
     dataset = ClipDataset(out, "train", keys=["id"])
-    batches = loader(dataset, 11, sampler=(sampler := DistributedSampler(dataset, 1, 0)))
+    batches = loader(dataset, 6, sampler=(sampler := DistributedSampler(dataset, 1, 0)))
     peeked, (first, second) = next(iter(batches)), epochs(batches)
+    assert peeked == first[0] != second[0]
+    running = iter(batches)
+    assert [next(running) for _ in range(len(running))] not in (first, second)
+    assert sampler.epoch == 3
     sampler.set_epoch(0)
-    assert [peeked] == first == list(batches) != second
+    assert epochs(batches) == [first, first]
 
 
 @each_way
@@ -225,6 +230,43 @@ def test_nothing_is_left_once_the_loader_and_its_batches_are_gone(out, workers):
     assert held() > before
     del batches, kept
     assert held() <= before
+
+
+def test_a_batch_of_many_tensors_takes_one_slot(out):
+    dataset = ClipDataset(out, "train", **FIXED)
+    (batch,) = batches = loader(dataset, 11, collate_fn=list, num_workers=1)
+    assert_same(batch, list(dataset))
+    assert slots(batches) == 1
+
+
+def test_a_limit_on_the_size_of_files_changes_no_batch(out):
+    dataset, limits = ClipDataset(out, "train", **FIXED), resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2**31, limits[1]))
+    try:
+        found = list(loader(dataset, 2, num_workers=1))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert_same(found, list(DataLoader(dataset, 2, collate_fn=collate)))
+
+
+class Batches(IterableDataset):
+    def __init__(self, dataset):
+        self.dataset = dataset
+
+    def __iter__(self):
+        return iter(loader(self.dataset, 4))
+
+
+def test_a_loader_works_inside_the_worker_of_another(out):
+    dataset = ClipDataset(out, "train", **FIXED)
+    assert_same(list(loader(Batches(dataset), None, num_workers=1)), list(DataLoader(dataset, 4, collate_fn=collate)))
+
+
+def test_the_values_of_another_dataset_are_padded_only_on_request():
+    items = [{"tokens": torch.arange(1, 2)}, {"tokens": torch.arange(1, 3)}]
+    with pytest.raises(RuntimeError, match="equal size"):
+        list(loader(items, 2))
+    assert next(iter(loader(items, 2, collate_fn=collate)))["tokens"].tolist() == [[1, 0], [1, 2]]
 
 
 def test_a_copy_of_a_loader_works_on_its_own(out):

@@ -108,8 +108,9 @@ def test_one_key_fetches_no_frames(folder, fetched, key, requests):
     assert sum(fetched) < 1.1 * item[key].nbytes + 50_000
 
 
-def test_a_whole_clip_takes_one_request(folder, fetched):
-    clipshard.Dataset(f"gs:/{folder / 'png'}", "train")[0]
+@pytest.mark.parametrize("keys", [None, ["frames"]])
+def test_a_whole_clip_takes_one_request(folder, fetched, keys):
+    clipshard.Dataset(f"gs:/{folder / 'png'}", "train", keys=keys)[0]
     assert fetched == [shards(folder / "png")[0].stat().st_size]
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 from torch.nn.functional import pad
-from torch.utils.data import default_collate, get_worker_info
+from torch.utils.data import default_collate
 
 from clipshard.readers.batch_memory import BatchMemory
-from clipshard.readers.loading import calling_collate
+from clipshard.readers.loading import is_called_by_a_workers_loop
 from clipshard.readers.pytorch.parcels import Parcel, is_plain
 from clipshard.readers.shards.batches import Draft, Item, batch_of, check_padding
 from clipshard.readers.shards.padding import fill_of, stacked
@@ -57,9 +57,11 @@ def _is_text(value: Any) -> bool:
 class Collator:
     """The `collate_fn` of `loader`. All that makes that fast is in here, since trainers build a loader anew."""
 
-    def __init__(self, source: object, users_own: Callable[[Any], Any] | None) -> None:
-        self.source = source
-        """The dataset that is to give drafts of its items, or None."""
+    def __init__(
+        self, users_own: Callable[[Any], Any] | None = None, pads: bool = False, source: object = None
+    ) -> None:
+        self._pads, self.source = pads, source
+        """`source` is the dataset that is to give drafts of its items, or None."""
         self.users_own, self._memory = users_own, BatchMemory()
 
     def __call__(self, items: Sequence[Any]) -> Any:
@@ -68,8 +70,10 @@ class Collator:
         elif isinstance(items[0], Draft):
             batch = tensors_of(batch_of(items, self._memory.empty))
         else:
-            batch = _items_batch(items, self._stack) if type(items[0]) is dict else self._stack(list(items))
-        return Parcel(batch, self._memory) if get_worker_info() and calling_collate() is self else batch
+            batch = (
+                _items_batch(items, self._stack) if self._pads and type(items[0]) is dict else self._stack(list(items))
+            )
+        return Parcel(batch, self._memory) if is_called_by_a_workers_loop(self) else batch
 
     def _stack(self, values: list[Any]) -> Any:
         """Return what `default_collate` does, which in a worker would take fresh shared memory."""

@@ -1,19 +1,20 @@
 """`loader`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
-from torch.utils.data import DataLoader, DistributedSampler, Subset
+from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, Subset, default_convert
 
 from clipshard.errors import UsageError
 from clipshard.readers.pytorch.clips import ClipDataset
 from clipshard.readers.pytorch.collating import Collator, collate
 from clipshard.readers.pytorch.stream import ClipStream
+from clipshard.readers.shards.items import Reader
 
 
 def loader(dataset: Any, batch_size: int | None = 1, **arguments: Any) -> DataLoader[Any]:
-    """Return a DataLoader, with any of its arguments, that pads as `collate` does and draws afresh in each epoch.
+    """Return a DataLoader, with any of its arguments, that pads a shard reader's items and draws afresh in each epoch.
 
     It decodes frames straight into their batch, whose memory it uses again once no tensor is left on it.
     """
@@ -21,13 +22,22 @@ def loader(dataset: Any, batch_size: int | None = 1, **arguments: Any) -> DataLo
         raise UsageError("A ClipStream chooses its own order. Give shuffle=True to it, and not only to the loader.")
     users_own = arguments.pop("collate_fn", None)
     if batch_size is None and arguments.get("batch_sampler") is None:
-        return _Loader(dataset, None, collate_fn=users_own, **arguments)
-    users_own = None if users_own is collate else users_own
-    collator = Collator(None if users_own else _source_of_drafts(dataset), users_own)
+        return _Loader(dataset, None, collate_fn=Collator(users_own or default_convert), **arguments)
+    if users_own is collate or (users_own is None and _is_of_records(dataset)):
+        collator = Collator(pads=True, source=_source_of_drafts(dataset))
+    else:
+        collator = Collator(users_own)
     if collator.source is not None and arguments.get("num_workers"):
         for module in ("av", "cv2"):  # Each worker would otherwise import them, in each epoch.
             import_module(module)
     return _Loader(dataset, 1 if batch_size is None else batch_size, collate_fn=collator, **arguments)
+
+
+def _is_of_records(dataset: Any) -> bool:
+    """Only a shard reader's keys have a known padding. In another dataset's, 0 may be a class or a token."""
+    if isinstance(dataset, ConcatDataset):
+        return all(map(_is_of_records, dataset.datasets))
+    return _is_of_records(dataset.dataset) if isinstance(dataset, Subset) else isinstance(dataset, Reader)
 
 
 def _source_of_drafts(dataset: Any) -> ClipDataset | ClipStream | None:
@@ -41,13 +51,34 @@ def _source_of_drafts(dataset: Any) -> ClipDataset | ClipStream | None:
 
 
 class _Loader(DataLoader[Any]):
+    _own_epoch: int | None = 0
+    """The epoch at which it left its DistributedSampler, or None once somebody else has set one."""
+
     def __iter__(self) -> Any:
         sampler = getattr(self.batch_sampler, "sampler", self.sampler)
-        batches = super().__iter__()
-        return _then_next_epoch(batches, sampler) if isinstance(sampler, DistributedSampler) else batches
+        if not isinstance(sampler, DistributedSampler) or sampler.epoch != self._own_epoch:
+            self._own_epoch = None
+            return super().__iter__()
+
+        def move_on() -> None:
+            if sampler.epoch == self._own_epoch:
+                self._own_epoch = sampler.epoch + 1
+                sampler.set_epoch(self._own_epoch)
+
+        return _Pass(super().__iter__(), len(self), move_on)
 
 
-def _then_next_epoch(batches: Iterator[Any], sampler: DistributedSampler[Any]) -> Iterator[Any]:
+class _Pass(Iterator[Any]):
     """Only a whole pass counts, so that one rank's look at a batch does not part its order from the others'."""
-    yield from batches
-    sampler.set_epoch(sampler.epoch + 1)
+
+    def __init__(self, batches: Iterator[Any], length: int, at_last_batch: Callable[[], None]) -> None:
+        self._batches, self._length, self._given, self._at_last_batch = batches, length, 0, at_last_batch
+
+    def __len__(self) -> int:
+        return self._length
+
+    def __next__(self) -> Any:
+        batch, self._given = next(self._batches), self._given + 1
+        if self._given == self._length:
+            self._at_last_batch()
+        return batch

@@ -1,23 +1,26 @@
 """Sends a batch from a loader's worker: its large tensors by their slots of a BatchMemory, and all else by value."""
 
 import io
+import math
 import pickle
 from multiprocessing.reduction import ForkingPickler
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from clipshard.readers.batch_memory import BatchMemory, Buffer, Ticket
+from clipshard.readers.batch_memory import LEAST_BYTES, BatchMemory, Buffer, Ticket
+
+_ALIGNMENT = 64
 
 
 class Parcel:
     """It is unpickled as the batch itself. It is packed at once, since the thread that pickles it would lose errors."""
 
     def __init__(self, batch: Any, memory: BatchMemory) -> None:
-        packer = _Packer(file := io.BytesIO(), memory)
+        packer = _Packer(file := io.BytesIO())
         packer.dump(batch)
-        self._contents = memory.name, file.getvalue(), packer.tensors
+        self._contents = memory.name, file.getvalue(), *_packed(packer.tensors, memory)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _unpacked, self._contents
@@ -30,47 +33,69 @@ def is_plain(value: object) -> bool:
     return not (value.requires_grad or value.is_quantized or value.is_conj() or value.is_neg() or vars(value))
 
 
-def tensor_on(buffer: Buffer, dtype: torch.dtype, shape: tuple[int, ...], strides: tuple[int, ...]) -> torch.Tensor:
-    if not len(buffer):
-        return torch.empty(shape, dtype=dtype, device="cpu")
-    return torch.from_numpy(buffer).view(dtype).as_strided(shape, strides)
+class _Place(NamedTuple):
+    """Where a tensor lies among a parcel's buffers."""
+
+    buffer: int
+    start: int
+    dtype: torch.dtype
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+
+    def tensor(self, buffer: Buffer) -> torch.Tensor:
+        if not (length := math.prod(self.shape) * self.dtype.itemsize):
+            return torch.empty(self.shape, dtype=self.dtype, device="cpu")
+        own = torch.from_numpy(buffer[self.start : self.start + length])
+        return own.view(self.dtype).as_strided(self.shape, self.strides)
 
 
 class _Packer(ForkingPickler):
-    def __init__(self, file: io.BytesIO, memory: BatchMemory) -> None:
+    """Pickles a batch with a number in the place of each tensor."""
+
+    def __init__(self, file: io.BytesIO) -> None:
         super().__init__(file)
-        self._memory = memory
-        self._numbers: dict[int, tuple[int, torch.Tensor]] = {}
-        self.tensors: list[tuple[Any, ...]] = []
+        self.tensors: list[torch.Tensor] = []
+        self._numbers: dict[int, int] = {}
 
     def persistent_id(self, value: Any) -> int | None:
         if not is_plain(value):
             return None
-        if id(value) not in self._numbers:
-            self._numbers[id(value)] = len(self.tensors), value
-            self.tensors.append(self._packed(value))
-        return self._numbers[id(value)][0]
+        if (number := self._numbers.setdefault(id(value), len(self.tensors))) == len(self.tensors):
+            self.tensors.append(value)
+        return number
 
-    def _packed(self, tensor: torch.Tensor) -> tuple[Any, ...]:
-        memory, length, is_contiguous = self._memory, tensor.nbytes, tensor.is_contiguous()
+
+def _packed(tensors: list[torch.Tensor], memory: BatchMemory) -> tuple[list[Ticket | bytearray], list[_Place]]:
+    """A tensor that has a slot keeps it. The other large ones are copied to one more, which is the first buffer."""
+    buffers: list[Ticket | bytearray] = [bytearray()]
+    places, length = [], 0
+    for tensor in tensors:
+        is_contiguous = tensor.is_contiguous()
         strides = (tensor if is_contiguous else torch.empty_like(tensor, device="meta")).stride()
-        form = tensor.dtype, tuple(tensor.shape), strides
-        if is_contiguous and (ticket := memory.hand_over(tensor.data_ptr(), length)):
-            return ticket, *form
-        if (buffer := memory.claim(length)) is None:
-            tensor_on(np.frombuffer(data := bytearray(length), np.uint8), *form).copy_(tensor)
-            return data, *form
-        tensor_on(buffer, *form).copy_(tensor)
-        return memory.hand_over(buffer.ctypes.data, length), *form
+        place = _Place(len(buffers), 0, tensor.dtype, tuple(tensor.shape), strides)
+        if is_contiguous and (ticket := memory.hand_over(tensor.data_ptr(), tensor.nbytes)):
+            buffers.append(ticket)
+        elif tensor.nbytes < LEAST_BYTES:
+            buffers.append(data := bytearray(tensor.nbytes))
+            place.tensor(np.frombuffer(data, np.uint8)).copy_(tensor)
+        else:
+            place = place._replace(buffer=0, start=length)
+            length += tensor.nbytes + -tensor.nbytes % _ALIGNMENT
+        places.append(place)
+    if (shared := memory.claim(length)) is None:
+        buffers[0] = data = bytearray(length)
+        shared = np.frombuffer(data, np.uint8)
+    for tensor, place in zip(tensors, places, strict=True):
+        if place.buffer == 0:
+            place.tensor(shared).copy_(tensor)
+    buffers[0] = memory.hand_over(shared.ctypes.data, length) or buffers[0]
+    return buffers, places
 
 
-def _unpacked(name: str, pickled: bytes, packed: list[tuple[Any, ...]]) -> Any:
+def _unpacked(name: str, pickled: bytes, sent: list[Ticket | bytearray], places: list[_Place]) -> Any:
     memory = BatchMemory.by_name[name]
-    tensors = [
-        tensor_on(memory.take_over(data) if isinstance(data, Ticket) else np.frombuffer(data, np.uint8), *form)
-        for data, *form in packed
-    ]
-    return _Unpacker(pickled, tensors).load()
+    buffers = [memory.take_over(each) if isinstance(each, Ticket) else np.frombuffer(each, np.uint8) for each in sent]
+    return _Unpacker(pickled, [place.tensor(buffers[place.buffer]) for place in places]).load()
 
 
 class _Unpacker(pickle.Unpickler):

@@ -200,8 +200,9 @@ class ClipStream(Reader, IterableDataset[Any]):
 
         fetched = self._fetched(numbers, turns, progress.delivered)
         # Each window waits for requests of its own. Whole clips come in runs, and many would take too much memory.
+        is_small = self._items.options.num_frames or "frames" not in self._items.outputs
         location = self._items.split.paths.output
-        for made in parallel_map(make, fetched, location) if self._items.options.num_frames else map(make, fetched):
+        for made in parallel_map(make, fetched, location) if is_small else map(make, fetched):
             item = made if as_drafts else as_tensors(made, self._transform)
             progress.delivered += 1
             yield item

@@ -46,7 +46,8 @@ class Items:
         self._steps = self._choose_steps()
         fields = {field.name: field for field in self.split.description.fields}
         self._fields = [fields[key] for key in self.outputs if key in fields]
-        self._takes_all = options.num_frames is None and options.stride == 1 and self._bulky_keys() <= set(self.outputs)
+        has_most = "frames" in self.outputs or self._bulky_keys() <= set(self.outputs)
+        self._takes_all = options.num_frames is None and options.stride == 1 and has_most
         arrays = ArrayReader(self.split, options, self._steps, self.targets, self.outputs)
         self._arrays = arrays if options.keys and arrays.can_serve else None
         self._check_picture()

@@ -13,6 +13,7 @@ from clipshard.settings import Settings
 
 MOST_OPEN = 4
 _MOST_FOLDERS = 256
+_inherited: list[dict[str, Player]] = []
 
 
 class Streams:
@@ -26,9 +27,7 @@ class Streams:
 
     @contextmanager
     def lend(self, location: str) -> Iterator[Player]:
-        if self._process != os.getpid():  # A forked worker can't share its parent's connections.
-            self._process = os.getpid()
-            self._close(0)
+        self._leave_the_parents()
         is_remote = bool(storage.scheme(location))
         with naming(location):
             if (player := self._idle.pop(location, None)) is None:
@@ -47,7 +46,14 @@ class Streams:
             _close(player)
         self._close(MOST_OPEN)
 
+    def _leave_the_parents(self) -> None:
+        """A forked worker can't share its parent's videos. Closing them would delete its temporary files."""
+        if self._process != os.getpid():
+            _inherited.append(self._idle)
+            self._process, self._idle = os.getpid(), {}
+
     def _close(self, keep: int) -> None:
+        self._leave_the_parents()
         for location in list(self._idle)[: -keep or None]:
             if player := self._idle.pop(location, None):
                 _close(player)

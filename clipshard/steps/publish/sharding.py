@@ -16,7 +16,7 @@ from clipshard.dataset.entries import SCHEMA, Line, getter, part_places, rows_of
 from clipshard.dataset.index import from_bytes, ranges_of, to_bytes, to_parquet, with_scores
 from clipshard.flow import Sent
 from clipshard.records import tfrecord
-from clipshard.records.outline import outline_of
+from clipshard.records.outline import needs_outline, outline_of
 from clipshard.steps.plan.blobs import PublishedRecord, load_all
 from clipshard.steps.plan.job import Job
 from clipshard.steps.plan.matching import Member
@@ -110,7 +110,7 @@ def _write(job: Job, members: Sequence[Member], published: str, path: str, sink:
             else:
                 old = PublishedRecord(published, *_published(line))
                 parts = [memoryview(old.read(read))[: -old.outline_length or None]]
-            offset, outline = written.size, outline_of(parts)
+            offset, outline = written.size, outline_of(parts) if needs_outline(parts) else b""
             write(record := b"".join([*parts, outline]))
             checksums = int.from_bytes(written.tail, "little"), tfrecord.checksum(outline) if outline else 0
             places.append(
