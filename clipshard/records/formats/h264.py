@@ -45,7 +45,7 @@ _X264 = {
     "chromaloc": 1,
 }
 _COARSEST_UNFILTERED = 20
-"""Up to this quantiser, the deblocking filter gains under 0.1 dB, and takes a fifth of the time to read."""
+"""Up to this quantiser, the deblocking filter gains about 0.1 dB, and only slows reading down."""
 _COLOUR_TAGS = {"colorspace": 6, "color_range": 2, "color_primaries": 1, "color_trc": 1}
 """FFmpeg's numbers for the BT.601 matrix, full range, and the primaries and curve of BT.709."""
 
