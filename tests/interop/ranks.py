@@ -46,14 +46,15 @@ def with_frames(out):
 
 
 @cache
-def frames_by_time():
-    item = ClipDataset(sys.argv[2], "train", **PIXELS | {"num_frames": None, "augment": False})[0]
+def frames_by_time(are_floats):
+    options = PIXELS | {"num_frames": None, "augment": False} if are_floats else {}
+    item = ClipDataset(sys.argv[2], "train", **options)[0]
     return dict(zip(item["timestamps"].tolist(), item["frames"], strict=True))
 
 
 def pairs(batch):
     for time, frames in zip(batch["timestamps"][:, 0].tolist(), batch.get("frames", ()), strict=False):
-        assert torch.equal(frames[0], frames_by_time()[time])
+        assert torch.equal(frames[0], frames_by_time(frames.is_floating_point())[time])
     return list(zip(batch["label"].tolist(), batch["timestamps"][:, 0].tolist(), strict=True))
 
 
