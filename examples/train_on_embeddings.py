@@ -45,4 +45,4 @@ for epoch in range(40):
         loss.backward()
         optimizer.step()
         total += loss.item()
-    print(f"epoch {epoch}: loss {total / len(loader):.3f}")
+    print(f"epoch {epoch}: loss {total / len(batches):.3f}")

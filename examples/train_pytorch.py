@@ -33,7 +33,7 @@ for epoch in range(15):
         loss.backward()
         optimizer.step()
         total += loss.item()
-    print(f"epoch {epoch}: loss {total / len(loader):.3f}")
+    print(f"epoch {epoch}: loss {total / len(batches):.3f}")
 
 with torch.no_grad():
     right = sum(
