@@ -58,6 +58,8 @@ class Entry:
     outline_checksum: int = 0
     part_places: tuple[int, ...] = ()
     """Each part's start and stop in the record and its checksum, end to end."""
+    text_counts: tuple[int, ...] = ()
+    """How many captions and conversations it has. An index from before format 5 does not say."""
     scores: Mapping[str, float] = field(default_factory=dict)
 
     @property

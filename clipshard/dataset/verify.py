@@ -17,6 +17,7 @@ from clipshard.dataset.streaming import Hashes, column_values, read_failures
 from clipshard.dataset.swap import shard_files
 from clipshard.errors import DatasetError
 from clipshard.records import tfrecord
+from clipshard.records.annotations.fields import text_counts
 from clipshard.records.fields import HEAD, Field
 from clipshard.records.outline import outline_of
 from clipshard.storage.threads import parallel_map
@@ -101,6 +102,8 @@ def _record_faults(split: Split, entry: Entry, record: bytes, deep: bool) -> Ite
         yield f"does not have the {facts.num_samples:,} sound samples that the index says"
     if tuple(numbers) != entry.label:
         yield f"has the labels {numbers}, and the index says {list(entry.label)}"
+    if entry.text_counts not in ((), text_counts(contents)):
+        yield "does not have as many captions and conversations as the index says"
     if (names := contents.labels) is not None and [split.description.labels.get(name) for name in names] != numbers:
         yield f"numbers {names} as {numbers}, unlike the split's label map"
     for field in split.description.fields:

@@ -45,6 +45,10 @@ class Columns:
     """With `trimmed`, these two stand in for `start` and `end`."""
     label: int | None
     caption: int | None
+    conversations: Sequence[int]
+    """Those of `conversation_column`'s alternatives that the list has. A joined list may use each in some rows."""
+    system: int | None
+    """The column of the conversations' system prompts."""
     context: Mapping[str, int]
     numbers: Mapping[str, int]
     time_rate: int | None
@@ -77,7 +81,7 @@ class Columns:
 
     @property
     def used(self) -> list[int]:
-        own = (self.path, self.id, self.upload_id, self.label, self.caption, *self.splits)
+        own = (self.path, self.id, self.upload_id, self.label, self.caption, *self.conversations, self.system, *self.splits)
         annotations = (self.span_label, self.span_caption, self.box_label, self.box_track)
         places = {*own, *annotations, *self.numeric, *self.slots.values(), *self.context.values(), *self.filters}
         return sorted(place for place in places if place is not None)
@@ -99,7 +103,7 @@ def telling_columns(settings: ManifestSettings) -> list[str]:
 
 def named_columns(settings: ManifestSettings) -> list[str]:
     """Return every column that the settings name, with each of several alternatives apart."""
-    parts = ("path", "id", "start", "end", "label", "caption", *_ANNOTATION_PARTS)
+    parts = ("path", "id", "start", "end", "label", "caption", "conversation", *_ANNOTATION_PARTS)
     names = [getattr(settings, f"{part}_column") for part in parts]
     names += [*settings.context_columns, *settings.number_columns, *settings.span_columns, *settings.box_columns]
     names += [settings.time_rate, *(condition.partition("=")[0].strip() for condition in settings.row_filter)]
@@ -148,6 +152,8 @@ def lacking(name: str, setting: str, names: Sequence[str]) -> str:
     advice = f"Check --{setting}."
     if setting == "path_column":
         advice = "Name the column of paths with --path_column, or make paths with --path_template."
+        if has_columns(names, ["conversations|messages"]):
+            advice += " --config chat reads LLaVA's and LLaMA-Factory's lists."
     return f"there is no column {name!r}. The columns are {shown}. {advice}"
 
 
@@ -205,6 +211,7 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
     keys = list(map(column_key, names))
     label = usual("label", settings.label_from_folder)
     no_times = settings.trimmed or parts["key_time"] is not None
+    said = () if named("conversation") is None else (settings.conversation_column or "").split("|")
     columns = Columns(
         path=None if template else required[0],
         template=template,
@@ -218,6 +225,8 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
         upload_end=in_upload("end"),
         label=label,
         caption=usual("caption"),
+        conversations=sorted({place for name in said if (place := place_of(name, names, origin)) is not None}),
+        system=place_of("system", names, origin) if said else None,
         context={name: need(name, "context_columns") for name in settings.context_columns},
         numbers=numbers,
         time_rate=need(settings.time_rate, "time_rate") if isinstance(settings.time_rate, str) else None,
@@ -260,5 +269,7 @@ def _warn_of_lookalikes(
             and not (settings.clip_seconds or settings.row_seconds)
         ):
             origin.warn(f"the column {name!r} is not used, so clips run to the video's end. Add an end column.")
+        if key in ("conversations", "messages") and not settings.conversation_column:
+            origin.warn(f"the column {name!r} is not used. If it holds conversations, pass --config chat.")
         if key in ("timestamps", "segments", "annotations") and not any(f"{name}." in other for other in names):
             origin.warn(f"the column {name!r} is not used. If it holds spans of the video, pass --span_columns.")

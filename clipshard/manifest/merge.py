@@ -38,6 +38,7 @@ def merged(rows: Sequence[Row], line: int, list_columns: Collection[str], origin
         labels=tuple(dict.fromkeys(label for row in rows for label in row.labels)),
         caption=captions[0] if captions else None,
         more_captions=tuple(captions[1:]),
+        conversations=tuple(each for row in rows for each in row.conversations),
         context=tuple(context),
         numbers=tuple(numbers),
         segments=tuple(segment for row in rows for segment in row.segments),

@@ -4,6 +4,7 @@ import ast
 import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
+from typing import Any
 
 from clipshard.manifest.columns import named_columns, place_of
 from clipshard.manifest.json_values import DECODER, as_cell
@@ -13,7 +14,7 @@ from clipshard.settings.manifest import ManifestSettings
 
 _TEXT = r"""'(?:[^'\\]|\\.)*+'?|"(?:[^"\\]|\\.)*+"?"""
 _NUMPY = re.compile(
-    rf"""(?P<value>{_TEXT}|[\d.\])]|nan|None)(?P<gap>\s++(?=[-\d.'"\[naN]))?
+    rf"""(?P<value>{_TEXT}|[\d.\])}}]|nan|None)(?P<gap>\s++(?=[-\d.'"\[{{naN]))?
     | (?:np\.\w++|array)(?=\()
     | ,\s*+dtype=[\w<>'|]++""",
     re.DOTALL | re.VERBOSE,
@@ -27,18 +28,22 @@ def parsed_list(cell: str, name: str) -> str:
     if type(cell) is not str or not cell.startswith(("[", "(")):
         return cell
     try:
-        try:
-            value = DECODER.decode(cell)
-        except ValueError:
-            with warnings.catch_warnings(action="ignore"):  # Python warns of a backslash that escapes nothing.
-                value = ast.literal_eval(_NUMPY.sub(_as_python, cell))
-        found = as_cell(value)
+        found = as_cell(literal(cell))
         found.encode()
     except (ValueError, SyntaxError, TypeError, OverflowError, RecursionError, MemoryError):
         found = ""
     if not isinstance(found, ListCell):
         raise RowProblem(f"{name} {quoted(cell)} is not a list. Write one as [2, 13] or ['plate', 'cup'].")
     return ListCell(cell, found.items)
+
+
+def literal(text: str) -> Any:
+    """Return the value that JSON, Python or NumPy has written as this text."""
+    try:
+        return DECODER.decode(text)
+    except ValueError:
+        with warnings.catch_warnings(action="ignore"):  # Python warns of a backslash that escapes nothing.
+            return ast.literal_eval(_NUMPY.sub(_as_python, text))
 
 
 def _as_python(token: re.Match[str]) -> str:

@@ -5,11 +5,13 @@ import hashlib
 import posixpath
 from collections.abc import Callable, Iterator, Mapping
 from fractions import Fraction
+from functools import partial
 from typing import NamedTuple
 
 from clipshard.links.conceal import conceal as conceal_text
 from clipshard.manifest.annotations import AnnotationReader, ListedSpan, captions_in
-from clipshard.manifest.columns import VIDEO_STEM, Columns
+from clipshard.manifest.columns import VIDEO_STEM, Columns, has_columns
+from clipshard.manifest.conversations import conversations_in
 from clipshard.manifest.merge import Number
 from clipshard.manifest.nested import parsed_list, perhaps_texts
 from clipshard.manifest.numbers import NumberReader, true_rate
@@ -18,7 +20,7 @@ from clipshard.manifest.pieces import TimeIndex
 from clipshard.manifest.span_values import SpanLengths, columns_by_span
 from clipshard.manifest.table import ListCell, Origin, Record, RowProblem, Table, several, single
 from clipshard.media.units import MICROSECONDS
-from clipshard.records.rows import Row
+from clipshard.records.rows import Conversation, Row
 from clipshard.settings.manifest import ManifestSettings
 from clipshard.storage.extensions import MEDIA_EXTENSIONS
 from clipshard.text import unguard
@@ -93,9 +95,9 @@ class RowMaker:
                 raise RowProblem(problem)
             given_id = "" if columns.id is None else conceal(self._cell(cells, columns.id))
             template = columns.template
-            listed = template.fill(cells, columns.slots) if template else self._cell(cells, columns.path)
+            listed = template.fill(cells, columns.slots) if template else self._path(cells)
             rate = self._rate or self._own_rate(cells)
-            row = self._row(cells, number, given_id, listed, rate)
+            row = self._row(cells, line, number, given_id, listed, rate)
             spans = self._annotations.spans(cells, rate, self.by_span) if columns.spans else []
             own_rows = [self._with_values(row, span) for span in spans] if self.by_span else [row] * len(spans)
         except RowProblem as error:
@@ -121,7 +123,7 @@ class RowMaker:
             self.outside_boxes += sum(not clips.between(time, time + 1) for time in times)
         return [MadeRow(line, has_made_id, each) for each in rows]
 
-    def _row(self, cells: list[str], number: int, given_id: str, listed: str, rate: Fraction | None) -> Row:
+    def _row(self, cells: list[str], line: int, number: int, given_id: str, listed: str, rate: Fraction | None) -> Row:
         columns = self.columns
         as_listed, location = locate(listed)
         video_path = self._placed(as_listed)
@@ -143,6 +145,7 @@ class RowMaker:
             labels=self._labels(cells, as_listed),
             caption=captions[0] if captions else None,
             more_captions=tuple(captions[1:]),
+            conversations=self._conversations(cells, line) if columns.conversations else (),
             context=self._context(cells) if columns.context else (),
             numbers=self._numbers(cells) if columns.numbers else (),
             boxes=tuple(self._annotations.boxes(cells, rate, key_time)) if columns.boxes else (),
@@ -151,6 +154,25 @@ class RowMaker:
             upload_id=given_id or ("" if columns.upload_id is None else conceal(str(cells[columns.upload_id]))),
             upload_times=self._upload_times(cells, rate) if self._settings.trimmed else None,
         )
+
+    def _path(self, cells: list[str]) -> str:
+        """LLaMA-Factory's lists have a list of videos in each row."""
+        assert self.columns.path is not None
+        cell, name = cells[self.columns.path], self._name(self.columns.path)
+        if type(cell) is str and (cell[:1], cell[-1:]) != ("[", "]"):
+            return cell
+        if isinstance(paths := perhaps_texts(cell, name), ListCell) and len(paths.items) > 1:
+            raise RowProblem(f"{name} holds a list of {len(paths.items):,}, and a row has one video.")
+        return single(next(iter(paths.items), "") if isinstance(paths, ListCell) else paths, name)
+
+    def _conversations(self, cells: list[str], line: int) -> tuple[Conversation, ...]:
+        places, warn = self.columns.conversations, partial(self._origin.warn, line=line)
+        system = "" if self.columns.system is None else cells[self.columns.system]
+        given = [(cells[place], self._name(place)) for place in places if cells[place]]
+        if not (given or has_columns(self._settings.optional_columns, map(self._name, places[:1]))):
+            raise RowProblem(f"{self._name(places[0])} is empty. To allow that, add it to --optional_columns.")
+        found = dict.fromkeys(conversations_in(cell, name, system, warn) for cell, name in given)
+        return tuple(each for of_cell in found for each in of_cell)  # A converted list may keep both forms.
 
     def _spans(self, cells: list[str]) -> list[ListedSpan]:
         return self._annotations.spans(cells, self._rate or self._own_rate(cells))

@@ -10,6 +10,11 @@ from clipshard.notes import Note
 NO_NUMBER = -1
 """The label number or track of an annotation that has none."""
 
+TEXT_KINDS = ("caption", "conversation")
+"""What a clip can have several of, and a reader can make an item of each."""
+Conversation = tuple[tuple[str, str], ...]
+"""Each message's role and content."""
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class AnnotatedSpan:
@@ -102,6 +107,7 @@ class Row:
     """The id that the list gives to the row or to its upload, such as YouTube's."""
     upload_times: tuple[int, int | None] | None = None
     """With `trimmed`, the start and end that the list gives: where the file lies in the upload that it was cut from."""
+    conversations: tuple[Conversation, ...] = ()
     _paired: tuple[str, str] | None = field(default=None, repr=False, compare=False)
     """The path and the location that belong together. `replace` copies this, which shows what it has changed."""
 
@@ -115,6 +121,11 @@ class Row:
     @property
     def captions(self) -> tuple[str, ...]:
         return self.more_captions if self.caption is None else (self.caption, *self.more_captions)
+
+    @property
+    def text_counts(self) -> tuple[int, int]:
+        """How many it has of each of TEXT_KINDS."""
+        return len(self.captions), len(self.conversations)
 
     @property
     def scores(self) -> dict[str, float]:

@@ -104,6 +104,9 @@ class ManifestSettings:
     end_column: str | None = _column("end times", "end")
     label_column: str | None = _column("labels", "label")
     caption_column: str | None = _column("captions", "caption")
+    conversation_column: str | None = setting(
+        None, optional(text), "The column of conversations, each a list of messages. The preset `chat` sets it."
+    )
     context_columns: tuple[str, ...] = setting(
         (), _stored_columns, "Further columns to store as text in each record's context, under these names."
     )

@@ -6,7 +6,7 @@ from typing import Any
 from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
 from clipshard.links.locations import under
-from clipshard.records.annotations.fields import BOXES, SEGMENTS, SUBTITLES
+from clipshard.records.annotations.fields import BOXES, CONVERSATIONS, SEGMENTS, SUBTITLES
 from clipshard.records.fields import Field
 from clipshard.records.record_format import Contents
 from clipshard.records.rows import AnnotatedSpan, Box, Row, Subtitle
@@ -61,6 +61,9 @@ def _row(split: Split, entry: Entry, contents: Contents, position: int) -> Row:
         segments=tuple(map(_segment, table(SEGMENTS))),
         boxes=tuple(map(_box, table(BOXES))),
         subtitles=tuple(Subtitle(**line) for line in table(SUBTITLES)),
+        conversations=tuple(
+            tuple((message["role"], message["content"]) for message in each) for each in contents.value(CONVERSATIONS)
+        ),
     )
     return contents.format.layout.with_own_keys(row, contents.parsed, entry.facts)
 

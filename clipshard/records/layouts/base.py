@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import ClassVar
 
 from clipshard.records import keys
-from clipshard.records.annotations.fields import BOXES, SEGMENTS, SUBTITLES, number_field
+from clipshard.records.annotations.fields import BOXES, CONVERSATIONS, SEGMENTS, SUBTITLES, number_field
 from clipshard.records.annotations.tables import box_table, span_table, subtitle_table
 from clipshard.records.facts import ClipFacts
 from clipshard.records.formats.base import FrameFormat, SoundFormat
@@ -30,11 +30,11 @@ class Layout(ABC):
         return serialized_context(features) + self._annotations(row, facts)
 
     def _annotations(self, row: Row, facts: ClipFacts) -> bytes:
-        """Return the end of the head: a row's numbers, segments, boxes and subtitles, which all layouts store alike.
+        """Return the end of the head: a row's numbers, annotations and conversations, which all layouts store alike.
 
         The row is one that `annotations.clip.within` has cut to the clip.
         """
-        if not (row.numbers or row.segments or row.boxes or row.subtitles):
+        if not (row.numbers or row.segments or row.boxes or row.subtitles or row.conversations):
             return b""
         example = SequenceExample()
         for name, value in row.numbers:
@@ -45,6 +45,9 @@ class Layout(ABC):
             BOXES.type.store(example, BOXES, box_table(row.boxes, facts.times_us()), facts)
         if row.subtitles:
             SUBTITLES.type.store(example, SUBTITLES, subtitle_table(row.subtitles), facts)
+        if row.conversations:
+            said = [[{"role": role, "content": content} for role, content in each] for each in row.conversations]
+            CONVERSATIONS.type.store(example, CONVERSATIONS, said, facts)
         return bytes(example.SerializeToString())
 
     def with_own_keys(self, row: Row, record: Parsed, facts: ClipFacts) -> Row:

@@ -141,6 +141,7 @@ class Clip:
             outline_length=place.outline_length,
             outline_checksum=place.outline_checksum,
             part_places=place.part_places,
+            text_counts=row.text_counts,
             scores=self.scores,
         )
 
