@@ -10,6 +10,7 @@ __all__ = [
     "ClipshardError",
     "Dataset",
     "DatasetError",
+    "Mix",
     "StorageError",
     "UsageError",
     "VideoError",
@@ -19,14 +20,16 @@ __all__ = [
 
 if TYPE_CHECKING:
     from clipshard.dataset.data_frame import index
-    from clipshard.readers.shards.dataset import Dataset
+    from clipshard.readers.dataset import Dataset
+    from clipshard.readers.mix import Mix
     from clipshard.readers.videos.video import load_video
 else:  # Every decoder process imports this module, so the readers are loaded on first use.
     __getattr__ = on_first_use(
         __name__,
         readers="clipshard.readers:",
         index="clipshard.dataset.data_frame:index",
-        Dataset="clipshard.readers.shards.dataset:Dataset",
+        Dataset="clipshard.readers.dataset:Dataset",
+        Mix="clipshard.readers.mix:Mix",
         load_video="clipshard.readers.videos.video:load_video",
     )
 

@@ -2,7 +2,7 @@
 
 import logging
 from enum import StrEnum
-from typing import Self
+from typing import Self, cast
 
 log = logging.getLogger("clipshard")
 """For what is doubtful, and no reason to stop."""
@@ -68,7 +68,9 @@ class Reason(Code):
 class VideoError(ClipshardError):
     """One video, or one clip of it, can't be had. `reason` is a code of the failures file."""
 
-    def __init__(self, reason: Reason, detail: str) -> None:
+    def __init__(self, reason: Reason, detail: str | None = None) -> None:
+        if detail is None:  # PyTorch raises a worker's error anew from its text alone, so that one has no reason.
+            reason, detail = cast(Reason, None), str(reason)
         super().__init__(reason, detail)
         self.reason = reason
         self.detail = detail

@@ -74,7 +74,7 @@ def test_a_rebuild_keeps_the_records_of_format_2_whose_videos_are_gone(tmp_path)
     folder = shutil.copytree(FORMAT_2, tmp_path / "copy")
     (folder / "v0.mp4").touch()
     found = build(folder / "train.csv", folder / "out", folder / "config.yaml")
-    assert (found["last_run"]["reused"], found["num_dropped"], found["format_version"]) == (2, 1, 4)
+    assert (found["last_run"]["reused"], found["num_dropped"], found["format_version"]) == (2, 1, 5)
     assert shard_bytes(folder / "out") == shard_bytes(FORMAT_2 / "out")
 
 

@@ -6,11 +6,11 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 ERRORS = ["BuildError", "ClipshardError", "DatasetError", "StorageError", "UsageError", "VideoError"]
 PUBLIC = {
-    "clipshard/__init__.py": {*ERRORS, "Dataset", "index", "load_video"},
+    "clipshard/__init__.py": {*ERRORS, "Dataset", "Mix", "index", "load_video"},
     "clipshard/readers/__init__.py": {"audioset", "pytorch", "tf_data"},
     "clipshard/readers/audioset.py": {"load_windows"},
     "clipshard/readers/pytorch/__init__.py": {"ClipDataset", "ClipStream", "FramePairDataset", "collate", "loader"},
-    "clipshard/readers/tf_data.py": {"load", "load_audioset"},
+    "clipshard/readers/tf_data.py": {"from_list", "load", "load_audioset"},
     "pipeline/__init__.py": {"build"},
     "transforms/__init__.py": {
         "AddFeatures",

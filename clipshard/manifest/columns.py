@@ -81,7 +81,16 @@ class Columns:
 
     @property
     def used(self) -> list[int]:
-        own = (self.path, self.id, self.upload_id, self.label, self.caption, *self.conversations, self.system, *self.splits)
+        own = (
+            self.path,
+            self.id,
+            self.upload_id,
+            self.label,
+            self.caption,
+            *self.conversations,
+            self.system,
+            *self.splits,
+        )
         annotations = (self.span_label, self.span_caption, self.box_label, self.box_track)
         places = {*own, *annotations, *self.numeric, *self.slots.values(), *self.context.values(), *self.filters}
         return sorted(place for place in places if place is not None)

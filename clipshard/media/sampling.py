@@ -102,6 +102,11 @@ def _by_number(start: Fraction, end: Fraction, timeline: Timeline, shown: range,
     return Samples(frames, _own_times(frames, start, timeline), float(rate))
 
 
+def numbered(frames: list[int], start: Fraction, timeline: Timeline) -> Samples:
+    """Return these very frames as samples. They have no rate."""
+    return Samples(frames, _own_times(frames, start, timeline), 0.0)
+
+
 def _own_times(frames: list[int], start: Fraction, timeline: Timeline) -> list[int]:
     return [round(max(start, timeline.time(frame)) * MICROSECONDS) for frame in frames]
 

@@ -56,6 +56,8 @@ class Timeline:
     keyframes: Sequence[int] = ()
     anchors: Sequence[int] = ()
     """The frames that later ones are predicted from, which cost nothing on the way to those."""
+    keyframes_set_size: bool = False
+    """Whether a frame has the size, the shape and the rotation of the last keyframe up to it."""
     confirmed_after: int = 0
     """If it is not 0, the timeline is a prediction, which holds for a frame once this many more have been decoded."""
 

@@ -50,7 +50,7 @@ class _Lease(NamedTuple):
     release: "weakref.finalize[..., Buffer]"
 
 
-def _nameless_file() -> int:
+def nameless_file() -> int:
     if hasattr(os, "memfd_create"):
         return os.memfd_create("clipshard-batches")
     with tempfile.TemporaryFile() as file:
@@ -73,7 +73,7 @@ class BatchMemory:
     def __init__(self, name: str | None = None, files: tuple[Any, Any] | None = None) -> None:
         self.name = name or uuid.uuid4().hex
         # Closing any descriptor of a file gives up its lock, and slots are mapped and closed, so the table lies apart.
-        self._files = [each.detach() for each in files] if files else [_nameless_file(), _nameless_file()]
+        self._files = [each.detach() for each in files] if files else [nameless_file(), nameless_file()]
         for file in self._files:
             weakref.finalize(self, os.close, file)
         if not files:

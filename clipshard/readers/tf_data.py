@@ -5,20 +5,20 @@ TensorFlow's own TFRecordDataset has no s3://, and takes a shard that is cut bet
 
 import math
 import os
-from collections.abc import Sequence
-from typing import Any, Unpack
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import numpy as np
 
-from clipshard import storage
 from clipshard.errors import UsageError
 from clipshard.readers import audioset
 from clipshard.readers.arguments import checked_seed, positive
 from clipshard.readers.batch_memory import BatchMemory
-from clipshard.readers.shards.batches import batch_of
-from clipshard.readers.shards.items import Items
-from clipshard.readers.shards.options import Draw, ItemArguments
-from clipshard.readers.shards.padding import may_be_padded
+from clipshard.readers.items.batches import batch_of
+from clipshard.readers.items.options import Draw, ItemArguments
+from clipshard.readers.items.padding import is_listed, may_be_padded, stacked
+from clipshard.readers.items.source import Items
+from clipshard.readers.shards.items import ShardItems
 from clipshard.readers.shards.ranks import Rank
 from clipshard.records.field_type import ValueSpec
 from clipshard.settings.cores import usable_cores
@@ -30,7 +30,11 @@ except ModuleNotFoundError as error:
     error.add_note("clipshard.readers.tf_data needs an extra: pip install '.[tensorflow]' in clipshard's checkout")
     raise
 
-__all__ = ["load", "load_audioset"]
+if TYPE_CHECKING:
+    from clipshard.readers.lists.rows import ListPath
+    from clipshard.settings.config import Config
+
+__all__ = ["from_list", "load", "load_audioset"]
 
 _SMALL_ITEM, _RUN = 2**18, 32
 """Items with fewer values are read so many at a time."""
@@ -55,10 +59,38 @@ def load(
     Host `rank` of `world_size` gets a share of its own, and `even_ranks` repeats records to make the shares equal.
     """
     host, seed = Rank.of(rank, world_size, even_ranks), checked_seed(seed)
-    items = Items(output_path, split, options)
-    specs = {key: _tensor_spec(output.spec) for key, output in items.outputs.items()}
+    items = ShardItems(output_path, split, options)
     if batch_size is not None:
-        _check_batches(specs, items)
+        _check_batches(items)
+    return _epoch(items, host, shuffle, seed, batch_size, drop_remainder)
+
+
+def from_list(
+    csv_path: "ListPath",
+    config: "Config" = None,
+    on_error: Literal["raise", "replace"] = "raise",
+    *,
+    labels: Mapping[str, int] | None = None,
+    shuffle: bool = False,
+    seed: int = 0,
+    batch_size: int | None = None,
+    drop_remainder: bool = False,
+    rank: int = 0,
+    world_size: int = 1,
+    even_ranks: bool = False,
+    **options: Unpack[ItemArguments],
+) -> "tf.data.Dataset":
+    """Return what `load` would for a lossless build of a list, with no build. See `clipshard.Dataset.from_list`."""
+    from clipshard.readers.lists.items import ListItems
+
+    host, seed = Rank.of(rank, world_size, even_ranks), checked_seed(seed)
+    items = ListItems(csv_path, config, on_error, labels, options)
+    return _epoch(items, host, shuffle, seed, batch_size, drop_remainder)
+
+
+def _epoch(items: Items, host: Rank, shuffle: bool, seed: int, batch_size: int | None, drop_remainder: bool) -> Any:
+    specs = _specs(items)
+    if batch_size is not None:
         size = positive("batch_size", batch_size)
         dataset = _batches(items, specs, _order(len(items), host, shuffle, seed, size, bool(drop_remainder)), size)
     elif "frames" not in specs and sum(map(_most_values, tf.nest.flatten(specs))) < _SMALL_ITEM:
@@ -74,10 +106,26 @@ def load(
     return dataset.prefetch(tf.data.AUTOTUNE).with_options(sharding)
 
 
+def _specs(items: Items) -> dict[str, Any]:
+    return {key: _tensor_spec(output.spec) for key, output in items.maker.outputs.items()}
+
+
 def _tensor_spec(spec: ValueSpec) -> Any:
     if isinstance(spec, dict):
         return {column: _tensor_spec(each) for column, each in spec.items()}
     return tf.TensorSpec(spec.shape, spec.dtype)
+
+
+def _as_columns(key: str, value: Any, spec: dict[str, Any]) -> dict[str, Any]:
+    """Return a dict of Python's values, or lists of such dicts, as a padded column for each of their keys."""
+    if isinstance(value, dict):
+        return {
+            name: value[name] if each.dtype == tf.string else np.asarray(value[name]) for name, each in spec.items()
+        }
+    if not value:  # A clip with no conversations has one that is all padding.
+        return {name: [[""]] for name in spec}
+    columns: dict[str, Any] = stacked(key, [_as_columns(key, each, spec) for each in value])
+    return columns
 
 
 def _as_array(value: Any) -> Any:
@@ -118,7 +166,9 @@ def _batches(items: Items, specs: dict[str, Any], order: Any, size: int) -> Any:
 
     def read(numbers: Any, draws: Any) -> list[Any]:
         chances = [Draw(*draw) if items.options.is_random else None for draw in draws.tolist()]
-        batch = batch_of(items.drafts(numbers.tolist(), chances), memory.empty, cores)
+        batch = batch_of(items.drafts(numbers.tolist(), chances, cores), memory.empty, cores)
+        listed = [key for key, value in batch.items() if isinstance(specs[key], dict) and is_listed(key, value)]
+        batch |= {key: _as_columns(key, batch[key], specs[key]) for key in listed}
         # The leaves come in the order of `tf.nest.flatten`, which sorts keys but would also open lists of text.
         leaves = [value for _, value in sorted(batch.items())]
         columns = [[each[name] for name in sorted(each)] if isinstance(each, dict) else [each] for each in leaves]
@@ -132,15 +182,16 @@ def _batches(items: Items, specs: dict[str, Any], order: Any, size: int) -> Any:
         return tf.nest.pack_sequence_as(specs, values)
 
     # A batch's items are made side by side, so a few batches keep all cores busy, and hide a bucket's latency.
-    is_remote = bool(storage.scheme(items.split.paths.output))
+    is_remote = items.maker.traits.is_remote
     calls = -(-(cores + REQUESTS * is_remote) // size) + 1
     # Arrays on a disk need no decoding, so threads would only pass Python's lock around.
-    return order.map(tensors, num_parallel_calls=1 if items.has_arrays_alone and not is_remote else calls)
+    is_quick = isinstance(items, ShardItems) and items.has_arrays_alone and not is_remote
+    return order.map(tensors, num_parallel_calls=1 if is_quick else calls)
 
 
-def _check_batches(specs: dict[str, Any], items: Items) -> None:
+def _check_batches(items: ShardItems) -> None:
     paths = items.split.paths
-    for key, spec in specs.items():
+    for key, spec in _specs(items).items():
         if not isinstance(spec, dict) and None in spec.shape and not may_be_padded(key, spec.shape.rank):
             is_length = spec.shape[1 if items.options.views else 0] is None
             what, remedy = ("length", "num_frames") if is_length else ("size", "crop")

@@ -15,7 +15,7 @@ import clipshard
 from clipshard import BuildError, UsageError
 from clipshard.pipeline import build, cli
 from clipshard.readers.pytorch import ClipDataset, collate, loader
-from clipshard.readers.shards.items import Items
+from clipshard.readers.shards.items import ShardItems
 from support import tiny_models
 from support.datasets import failures, records, shard_bytes
 from support.decoding import lag_and_gain
@@ -136,7 +136,7 @@ def check_windows(out, keys):
     dataset = ClipDataset(out, "train", keys=keys, num_frames=3)
     (found,) = loader(dataset, len(dataset))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Items, "is_read_in_part", lambda self, entry: False)
+        patch.setattr(ShardItems, "is_read_in_part", lambda self, entry: False)
         expected = collate(list(dataset))
     np.testing.assert_equal(*(tree_map_only(torch.Tensor, torch.Tensor.numpy, each) for each in (found, expected)))
 

@@ -11,7 +11,7 @@ import clipshard
 from clipshard import DatasetError, storage
 from clipshard.dataset.split import Split
 from clipshard.pipeline import build
-from clipshard.readers.shards.items import Items
+from clipshard.readers.shards.items import ShardItems
 from clipshard.records import outline
 from clipshard.storage.local import Local
 from support.datasets import context, examples, run, shard_bytes, shards, write_manifest
@@ -87,7 +87,7 @@ def test_an_item_is_that_of_the_whole_record(folder, monkeypatch, name, options)
         return [clipshard.Dataset(folder / name, "train", seed=seed, **options)[0] for seed in range(3)]
 
     found = items()
-    monkeypatch.setattr(Items, "is_read_in_part", lambda self, entry: False)
+    monkeypatch.setattr(ShardItems, "is_read_in_part", lambda self, entry: False)
     np.testing.assert_equal(found, items())
 
 

@@ -9,10 +9,10 @@ import torch
 from PIL import Image
 
 from clipshard import Dataset, UsageError
+from clipshard.readers.items.options import Draw, ItemOptions
+from clipshard.readers.items.regions import regions
+from clipshard.readers.items.sampling import selections
 from clipshard.readers.pytorch import ClipStream
-from clipshard.readers.shards.options import Draw, ItemOptions
-from clipshard.readers.shards.regions import regions
-from clipshard.readers.shards.sampling import selections
 from support.videos import chirp, number_of, stamped
 
 IMAGENET = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])

@@ -80,7 +80,7 @@ class ClipDecoder(Generic[Sink]):
         pending = dict.fromkeys(spans)
         for span in list(pending):
             try:
-                self._foresee_size(span)
+                limits.foresee_size(self._decoder, span, self._output, self._settings)
             except VideoError as error:
                 del pending[span]
                 yield span, error
@@ -93,11 +93,6 @@ class ClipDecoder(Generic[Sink]):
                 yield span, self._alone(span)
             except VideoError as error:
                 yield span, error
-
-    def decode_one(self, span: Span) -> Media[Sink]:
-        """Return one clip's media, or raise VideoError."""
-        self._foresee_size(span)
-        return self._alone(span)
 
     def _alone(self, span: Span) -> Media[Sink]:
         ((_, result),) = first_trusted(
@@ -122,16 +117,6 @@ class ClipDecoder(Generic[Sink]):
                     return
                 if not attempt.timeline.confirmed_after:  # After a wrong prediction, the next pass still serves all.
                     return
-
-    def _foresee_size(self, span: Span) -> None:
-        header, settings = self._decoder.header, self._settings
-        end = span.end or header.seconds
-        if end is None or limits.is_too_large(
-            limits.expected_bytes(end - span.start, header, self._output, settings), settings
-        ):
-            real_end = self._decoder.end()
-            seconds = min(span.end or real_end, real_end) - span.start
-            limits.check_record_size(limits.expected_bytes(seconds, header, self._output, settings), seconds, settings)
 
     def _from_pass(self, attempt: DecodePass, spans: list[Span]) -> Iterator[tuple[Span, Media[Sink] | VideoError]]:
         settings, header = self._settings, self._decoder.header

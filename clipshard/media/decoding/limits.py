@@ -4,9 +4,11 @@ from fractions import Fraction
 from typing import Any
 
 from clipshard.errors import Reason, VideoError
-from clipshard.media.decoding.interface import VideoHeader
+from clipshard.media.decoding.interface import Decoder, VideoHeader
 from clipshard.media.decoding.output import Output
 from clipshard.media.picture.geometry import scaled_size
+from clipshard.media.sampling import Span
+from clipshard.settings import Settings
 from clipshard.settings.media import MediaSettings
 from clipshard.settings.run import LimitSettings
 
@@ -37,3 +39,13 @@ def check_record_size(size: float, seconds: Fraction, settings: LimitSettings) -
             f"a clip of {float(seconds):,.0f} s would be a record of {size / 1e6:,.0f} MB or more, over the limit of "
             f"{settings.max_record_mb} MB. Cut it up with segment_seconds, give it an end, or raise max_record_mb.",
         )
+
+
+def foresee_size(decoder: Decoder, span: Span, output: Output[Any], settings: Settings) -> None:
+    """A header may lie, so the real end is looked for before a clip is refused."""
+    header = decoder.header
+    end = span.end or header.seconds
+    if end is None or is_too_large(expected_bytes(end - span.start, header, output, settings), settings):
+        real_end = decoder.end()
+        seconds = min(span.end or real_end, real_end) - span.start
+        check_record_size(expected_bytes(seconds, header, output, settings), seconds, settings)

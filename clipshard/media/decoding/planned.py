@@ -60,6 +60,7 @@ class PlannedPass:
             flaws,
             keyframes=np.flatnonzero(np.isin(self.packet_of, scan.keys)).tolist(),
             anchors=np.flatnonzero(is_anchor[self.packet_of]).tolist(),
+            keyframes_set_size=codec.name in ("h264", "hevc"),
         )
 
     def frames(self, wanted: Sequence[int]) -> Iterator[av.VideoFrame]:

@@ -1,18 +1,23 @@
-"""A split's records by number, as tensors."""
+"""A split's records, or a list's rows, by number, as tensors."""
 
 import os
-from collections.abc import Callable, Sequence
-from typing import Any, SupportsIndex, Unpack
+from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Self, SupportsIndex, Unpack
 
 import torch
 from torch.utils.data import Dataset
 
 from clipshard.readers.arguments import position
+from clipshard.readers.items.batches import Draft, Item
+from clipshard.readers.items.options import Draw, ItemArguments
+from clipshard.readers.items.source import Reader
 from clipshard.readers.loading import calling_collate
 from clipshard.readers.pytorch.collating import takes_drafts, tensors_of
-from clipshard.readers.shards.batches import Draft, Item
-from clipshard.readers.shards.items import Items, Reader
-from clipshard.readers.shards.options import Draw, ItemArguments
+from clipshard.readers.shards.items import ShardItems
+
+if TYPE_CHECKING:
+    from clipshard.readers.lists.rows import ListPath
+    from clipshard.settings.config import Config
 
 Transform = Callable[[Item], Any] | None
 
@@ -35,7 +40,34 @@ class ClipDataset(Reader, Dataset[Any]):
         transform: Transform = None,
         **options: Unpack[ItemArguments],
     ) -> None:
-        self._items, self._transform = Items(output_path, split, options), transform
+        self._items, self._transform = ShardItems(output_path, split, options), transform
+
+    @classmethod
+    def from_list(
+        cls,
+        csv_path: "ListPath",
+        config: "Config" = None,
+        on_error: Literal["raise", "replace"] = "raise",
+        *,
+        labels: Mapping[str, int] | None = None,
+        transform: Transform = None,
+        **options: Unpack[ItemArguments],
+    ) -> Self:
+        """Return the items that a lossless build of a list would give, with no build: each is decoded as it is read.
+
+        `config` has the build's settings. A bad row raises VideoError, or with `on_error="replace"` is reported once,
+        and another row stands in for it. `labels` fixes the label numbers, as in `labels=train.labels`.
+        """
+        from clipshard.readers.lists.items import ListItems
+
+        dataset = cls.__new__(cls)
+        dataset._items, dataset._transform = ListItems(csv_path, config, on_error, labels, options), transform
+        return dataset
+
+    @property
+    def gives_drafts(self) -> bool:
+        """Whether its items go through no code of the user's."""
+        return self._transform is None and type(self).__getitem__ is ClipDataset.__getitem__
 
     def __len__(self) -> int:
         return len(self._items)
@@ -47,9 +79,9 @@ class ClipDataset(Reader, Dataset[Any]):
     @property
     def __getitems__(self) -> Callable[[Sequence[SupportsIndex]], list[Draft]] | None:
         """PyTorch asks for this. Only `loader` is given drafts, and any other fetches its items one by one."""
-        return self._drafts if self._transform is None and takes_drafts(calling_collate(), self) else None
+        return self.drafts if takes_drafts(calling_collate(), self) else None
 
-    def _drafts(self, indices: Sequence[SupportsIndex]) -> list[Draft]:
+    def drafts(self, indices: Sequence[SupportsIndex]) -> list[Draft]:
         length = len(self)
         return self._items.drafts([position(index, length) for index in indices], [self._draw() for _ in indices])
 

@@ -9,10 +9,10 @@ from torch.nn.functional import pad
 from torch.utils.data import default_collate
 
 from clipshard.readers.batch_memory import BatchMemory
+from clipshard.readers.items.batches import Draft, Item, batch_of, check_keys, check_padding
+from clipshard.readers.items.padding import fill_of, is_listed, stacked
 from clipshard.readers.loading import is_called_by_a_workers_loop
 from clipshard.readers.pytorch.parcels import Parcel, is_plain
-from clipshard.readers.shards.batches import Draft, Item, batch_of, check_padding
-from clipshard.readers.shards.padding import fill_of, stacked
 
 Stack = Callable[[list[Any]], Any]
 
@@ -29,10 +29,13 @@ def collate(items: Sequence[Item]) -> Item:
 
 
 def _items_batch(items: Sequence[Item], stack: Stack) -> Item:
+    check_keys(items)
     return {key: _batch(key, [item[key] for item in items], stack) for key in items[0]}
 
 
 def _batch(key: str, values: list[Any], stack: Stack, is_column: bool = False) -> Any:
+    if is_listed(key, values[0]):
+        return values
     if isinstance(values[0], dict):
         return {column: _batch(key, [table[column] for table in values], stack, True) for column in values[0]}
     if isinstance(values[0], list) and _is_text(values):

@@ -7,14 +7,15 @@ from typing import Any
 from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, Subset, default_convert
 
 from clipshard.errors import UsageError
+from clipshard.readers.items.source import Reader
+from clipshard.readers.mix import Mix
 from clipshard.readers.pytorch.clips import ClipDataset
 from clipshard.readers.pytorch.collating import Collator, collate
 from clipshard.readers.pytorch.stream import ClipStream
-from clipshard.readers.shards.items import Reader
 
 
 def loader(dataset: Any, batch_size: int | None = 1, **arguments: Any) -> DataLoader[Any]:
-    """Return a DataLoader, with any of its arguments, that pads a shard reader's items and draws afresh in each epoch.
+    """Return a DataLoader, with any of its arguments, that pads a reader's items and draws afresh in each epoch.
 
     It decodes frames straight into their batch, whose memory it uses again once no tensor is left on it.
     """
@@ -34,20 +35,24 @@ def loader(dataset: Any, batch_size: int | None = 1, **arguments: Any) -> DataLo
 
 
 def _is_of_records(dataset: Any) -> bool:
-    """Only a shard reader's keys have a known padding. In another dataset's, 0 may be a class or a token."""
-    if isinstance(dataset, ConcatDataset):
+    """Only a reader's keys have a known padding. In another dataset's, 0 may be a class or a token."""
+    if isinstance(dataset, ConcatDataset | Mix):
         return all(map(_is_of_records, dataset.datasets))
     return _is_of_records(dataset.dataset) if isinstance(dataset, Subset) else isinstance(dataset, Reader)
 
 
-def _source_of_drafts(dataset: Any) -> ClipDataset | ClipStream | None:
-    """Return the reader whose items go to the collator through no code of the user's, unless it has a transform."""
+def _source_of_drafts(dataset: Any) -> object:
+    """Return the dataset whose items go to the collator through no code of the user's, unless a stream's transform."""
     while type(dataset) is Subset:
         dataset = dataset.dataset
-    is_untouched = (isinstance(dataset, ClipDataset) and type(dataset).__getitem__ is ClipDataset.__getitem__) or (
-        isinstance(dataset, ClipStream) and type(dataset).__iter__ is ClipStream.__iter__
-    )
-    return dataset if is_untouched else None
+    is_stream = isinstance(dataset, ClipStream) and type(dataset).__iter__ is ClipStream.__iter__
+    return dataset if is_stream or _gives_drafts(dataset) else None
+
+
+def _gives_drafts(dataset: Any) -> bool:
+    if type(dataset) is Mix:
+        return all(map(_gives_drafts, dataset.datasets))
+    return isinstance(dataset, ClipDataset) and dataset.gives_drafts
 
 
 class _Loader(DataLoader[Any]):
@@ -56,6 +61,8 @@ class _Loader(DataLoader[Any]):
 
     def __iter__(self) -> Any:
         sampler = getattr(self.batch_sampler, "sampler", self.sampler)
+        if isinstance(self.dataset, Mix):
+            self.dataset.begin_pass(sampler.epoch if isinstance(sampler, DistributedSampler) else None)
         if not isinstance(sampler, DistributedSampler) or sampler.epoch != self._own_epoch:
             self._own_epoch = None
             return super().__iter__()

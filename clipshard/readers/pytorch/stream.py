@@ -14,19 +14,22 @@ from clipshard.dataset.entries import Listed
 from clipshard.errors import UsageError
 from clipshard.readers.arguments import checked_seed, positive
 from clipshard.readers.epochs import Epochs
+from clipshard.readers.items.batches import Draft, Item, finished
+from clipshard.readers.items.options import Draw, ItemArguments
+from clipshard.readers.items.padding import is_listed
+from clipshard.readers.items.source import Reader
 from clipshard.readers.loading import Loading, is_called_by_accelerate, process_group
 from clipshard.readers.pytorch.clips import Transform, as_tensors
 from clipshard.readers.pytorch.collating import leaves_text, takes_drafts
-from clipshard.readers.shards.batches import Draft, Item, finished
 from clipshard.readers.shards.catalogue import side_by_side
-from clipshard.readers.shards.items import Items, Reader
-from clipshard.readers.shards.options import Draw, ItemArguments
+from clipshard.readers.shards.items import ShardItems
 from clipshard.readers.shards.ranks import Rank
 from clipshard.storage.threads import parallel_map
 
 _RUN = 8
 """Records that are read in a row. Shuffling runs, and not whole shards, also mixes a list that is sorted by label."""
 _MOST_WORKERS = 4096
+_Fetched = tuple[Listed, int, Draw | None, memoryview | None]
 _Turns = Iterator[tuple[int, Draw | None]]
 
 
@@ -48,6 +51,8 @@ class ClipStream(Reader, IterableDataset[Any]):
     records to give every rank as many batches.
     """
 
+    _items: ShardItems
+
     def __init__(
         self,
         output_path: str | os.PathLike[str],
@@ -65,7 +70,7 @@ class ClipStream(Reader, IterableDataset[Any]):
         self._rank = None if rank is None and world_size is None else Rank.of(rank, world_size, even_ranks)
         self._even, self.shuffles, self._transform = even_ranks, shuffle, transform
         self._buffer, self._seed = positive("shuffle_buffer", shuffle_buffer), checked_seed(seed)
-        self._items, self._epochs = Items(output_path, split, options), Epochs(_MOST_WORKERS)
+        self._items, self._epochs = ShardItems(output_path, split, options), Epochs(_MOST_WORKERS)
         self._progress, self._resumes, self._has_worked = _Progress(0), False, False
         self._spawned_by: Loading | None = None
 
@@ -96,6 +101,7 @@ class ClipStream(Reader, IterableDataset[Any]):
         rank = self._own_rank(loading)
         return {
             "records": self._items.catalogue.fingerprint,
+            "each": self._items.options.each,
             "seed": self._seed,
             "shuffle_buffer": self._buffer if self.shuffles else 0,
             "random augmentation": self._items.options.is_random,
@@ -118,7 +124,7 @@ class ClipStream(Reader, IterableDataset[Any]):
         numbers = self._numbers(share.start + own.start, share.start + own.stop, start.epoch)
         key = [self._seed, start.epoch, rank.number + 1, worker.number]
         random = np.random.default_rng([*key, start.repeat] if start.repeat else key)
-        if start.repeat or len(self._items.catalogue.starts) > 2:
+        if start.repeat or len(self._items.starts) > 2:
             # One rank may have made more passes than another, so each keeps its share, and only orders that anew.
             # That also mixes the parts of the index that the share lies in.
             numbers = numbers[self._order(len(numbers), random)]
@@ -168,7 +174,7 @@ class ClipStream(Reader, IterableDataset[Any]):
 
     def _numbers(self, start: int, stop: int, epoch: int) -> NDArray[np.int64]:
         """Return a stretch of the epoch's order, which goes through the index part by part, and then starts again."""
-        starts, random = self._items.catalogue.starts, np.random.default_rng([self._seed, epoch])
+        starts, random = self._items.starts, np.random.default_rng([self._seed, epoch])
         parts = random.permutation(len(starts) - 1).tolist() if self.shuffles else range(len(starts) - 1)
         found, place = [np.zeros(0, np.int64)], 0
         for part in cycle(parts):
@@ -194,22 +200,20 @@ class ClipStream(Reader, IterableDataset[Any]):
             yield place, Draw(*random.random(3)) if self._items.options.is_random else None
 
     def _read(self, numbers: NDArray[np.int64], turns: _Turns, progress: _Progress, as_drafts: bool) -> Iterator[Any]:
-        def make(fetched: tuple[Listed, Draw | None, memoryview | None]) -> Item:
-            draft = self._items.draft(*fetched)
+        def make(fetched: _Fetched) -> Item:
+            draft = self._items.draft_of(*fetched)
             return draft if as_drafts else finished(draft)
 
         fetched = self._fetched(numbers, turns, progress.delivered)
         # Each window waits for requests of its own. Whole clips come in runs, and many would take too much memory.
-        is_small = self._items.options.num_frames or "frames" not in self._items.outputs
+        is_small = self._items.options.num_frames or "frames" not in self._items.maker.outputs
         location = self._items.split.paths.output
         for made in parallel_map(make, fetched, location) if is_small else map(make, fetched):
             item = made if as_drafts else as_tensors(made, self._transform)
             progress.delivered += 1
             yield item
 
-    def _fetched(
-        self, numbers: NDArray[np.int64], turns: _Turns, delivered: int
-    ) -> Iterator[tuple[Listed, Draw | None, memoryview | None]]:
+    def _fetched(self, numbers: NDArray[np.int64], turns: _Turns, delivered: int) -> Iterator[_Fetched]:
         """Fetch each run when the first of its records is due, without those that came before a resume.
 
         A record of which an item needs only a part is left for that item to fetch.
@@ -217,24 +221,24 @@ class ClipStream(Reader, IterableDataset[Any]):
         items, is_due = self._items, np.ones(len(numbers), bool)
         for place, _ in islice(turns, delivered):
             is_due[place] = False
-        entries: dict[int, Listed] = {}
+        entries: dict[int, tuple[Listed, int]] = {}
         held: dict[int, memoryview] = {}
         for place, draw in turns:
             if place not in entries:
                 first = place - place % _RUN
                 due = (first + np.flatnonzero(is_due[first : first + _RUN])).tolist()
-                entries |= zip(due, map(items.catalogue.entry, numbers[due].tolist()), strict=True)
-                whole = [at for at in due if not items.is_read_in_part(entries[at])]
-                records = chain.from_iterable(map(items.split.records, side_by_side(entries[at] for at in whole)))
+                entries |= zip(due, map(items.locate, numbers[due].tolist()), strict=True)
+                whole = [at for at in due if not items.is_read_in_part(entries[at][0])]
+                records = chain.from_iterable(map(items.split.records, side_by_side(entries[at][0] for at in whole)))
                 for at, record in zip(whole, records, strict=True):
                     # A record that waits long in the buffer is copied, or it would keep its whole run in memory.
                     held[at] = memoryview(bytes(record)) if self.shuffles else record
-            yield entries.pop(place), draw, held.pop(place, None)
+            yield *entries.pop(place), draw, held.pop(place, None)
 
     def _without_text(self, item: Any) -> Any:
         """Leave out the text that nobody asked for, and refuse the rest."""
         if isinstance(item, dict) and not self._items.options.keys:
-            kept = {key: value for key, value in item.items() if not _has_text(value)}
+            kept = {key: value for key, value in item.items() if not (_has_text(value) or is_listed(key, value))}
             item = Draft(kept) if isinstance(item, Draft) else kept
         if _has_text(item):
             raise UsageError(

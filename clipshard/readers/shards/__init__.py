@@ -1,1 +1,1 @@
-"""What the readers of published shards share."""
+"""The clips of a published split, as a source of items."""

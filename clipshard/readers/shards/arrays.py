@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 
 from clipshard.dataset.entries import Listed, part_checksum
 from clipshard.dataset.split import Split
-from clipshard.readers.shards.batches import Draft
-from clipshard.readers.shards.options import Draw, ItemOptions
-from clipshard.readers.shards.sampling import selections
-from clipshard.readers.shards.targets import Targets
-from clipshard.readers.shards.views import Steps
+from clipshard.readers.items.batches import Draft
+from clipshard.readers.items.options import Draw, ItemOptions
+from clipshard.readers.items.sampling import selections
+from clipshard.readers.items.targets import Targets
+from clipshard.readers.items.views import Steps
 from clipshard.records.array_type import ArrayType
 from clipshard.records.fields import HEAD, Field
 from clipshard.records.outline import LEAST_RECORD_BYTES
@@ -48,7 +48,7 @@ class ArrayReader:
         names = {field.name for field, _ in self._fields}
         self.can_serve = (
             bool(names)
-            and not options.views
+            and not (options.views or options.fps)
             and set(keys) <= {*names, "id", "label", "length"}
             and (steps.are_frames or (steps.field is not None and steps.field.name in names))
         )

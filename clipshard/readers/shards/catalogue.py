@@ -67,14 +67,9 @@ class Catalogue:
     def first(self, is_wanted: Callable[[Listed], bool]) -> Listed:
         return next(filter(is_wanted, map(self.entry, range(len(self)))))
 
-    def common(self, name: str) -> Any:
-        """Return the value that all records have in a column of numbers, or None if they differ."""
-        least, most = self.ranges[name]
-        return least if least == most else None
-
-    def labels(self) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int64]]]:
-        """Yield, for some records at a time, how many labels each has, and all of them end to end."""
-        for chunk in (chunk for table in self._split.tables(["label"]) for chunk in table["label"].chunks):
+    def lists(self, column: str) -> Iterator[tuple[NDArray[np.int32], NDArray[np.int64]]]:
+        """Yield, for some records at a time, how long their lists in a column are, and all of them end to end."""
+        for chunk in (chunk for table in self._split.tables([column]) for chunk in table[column].chunks):
             ends = numbers_of(chunk.offsets, np.int32)
             yield np.diff(ends), numbers_of(chunk.values)[ends[0] : ends[-1]]
 

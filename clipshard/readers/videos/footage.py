@@ -1,19 +1,16 @@
 """The frames of a stretch of video, by number."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.media.decoding.interface import DecodePass, Untrusted, first_trusted
-from clipshard.media.picture.geometry import Geometry, Image
+from clipshard.media.decoding.interface import Untrusted, first_trusted
 from clipshard.media.sampling import Span, clip_end
 from clipshard.media.timeline import SLACK, Clock, Timeline
-from clipshard.media.units import MICROSECONDS
-from clipshard.readers.videos.opening import Opened, decoding, renderer_for
-from clipshard.records.clip_media import ClipMedia
+from clipshard.readers.videos.opening import Opened, decoding
 from clipshard.settings import Settings
 
 
@@ -47,31 +44,3 @@ class Footage:
         if list(timeline.stamps[at : at + len(stamps)]) != stamps:
             raise Untrusted
         return at - first
-
-
-@dataclass(frozen=True)
-class VideoMedia(ClipMedia):
-    """A stretch of a video in the place of a record: every frame of it, and no sound."""
-
-    file: Opened
-    footage: Footage
-    settings: Settings
-
-    def timestamps(self) -> list[int]:
-        return [round(self.footage.clock.seconds(stamp) * MICROSECONDS) for stamp in self.footage.stamps.tolist()]
-
-    def frames(self, steps: Sequence[int] | None = None) -> Iterator[Image]:
-        numbers = range(len(self.footage.stamps)) if steps is None else steps
-        if not len(numbers):
-            return iter(())
-        settings, renderer = self.settings, renderer_for(self.settings)
-
-        def read(attempt: DecodePass) -> list[Image]:
-            shift, images, geometry = self.footage.shift_on(attempt.timeline, numbers), [], None
-            for frame in attempt.frames([number + shift for number in numbers]):
-                geometry = geometry or Geometry.of(frame, attempt.pixel_aspect(frame), settings)
-                images.append(renderer.rgb(frame, geometry))
-            return images
-
-        with decoding(self.file, settings) as decoder:
-            return iter(first_trusted(decoder, self.footage.span(numbers), read))

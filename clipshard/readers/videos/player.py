@@ -11,7 +11,8 @@ import av
 from clipshard.errors import VideoError
 from clipshard.media.decoding.interface import DecodePass, Untrusted, first_trusted
 from clipshard.media.picture.geometry import Geometry, Image
-from clipshard.readers.videos.footage import Footage, VideoMedia
+from clipshard.readers.videos.footage import Footage
+from clipshard.readers.videos.media import VideoMedia
 from clipshard.readers.videos.opening import Opened, decoding, renderer_for
 from clipshard.settings import Settings
 
@@ -91,7 +92,13 @@ class Player:
             except (Untrusted, VideoError):  # The cause may lie outside this sample, so it is decoded alone.
                 self.stop()
                 self._has_trouble = True
-        return list(VideoMedia(self.file, footage, self._settings).frames(numbers))
+
+        def read(attempt: DecodePass) -> list[Image]:
+            shift = footage.shift_on(attempt.timeline, numbers)
+            return list(VideoMedia.of_frames(attempt, [each + shift for each in numbers], self._settings).frames())
+
+        with decoding(self.file, self._settings) as decoder:
+            return first_trusted(decoder, footage.span(numbers), read)
 
     def stop(self) -> None:
         self._plan = None

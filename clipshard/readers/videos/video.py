@@ -7,9 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.media.decoding.clips import ClipDecoder
+from clipshard.media.decoding import limits
+from clipshard.media.decoding.interface import DecodePass, first_trusted
 from clipshard.media.decoding.output import into_lists
 from clipshard.readers.normalization import Normalization, Normalize
+from clipshard.readers.videos.media import VideoMedia
 from clipshard.readers.videos.opening import (
     Time,
     decoding,
@@ -42,14 +44,18 @@ def load_video(
     """
     chosen, location = settings_for("load_video", config, settings, _SAMPLING), location_of(path)
     span, normalization = span_of(start, end, location), checked("normalize", normalize, Normalization.of)
-    with (
-        naming(location),
-        closing(open_video(location, chosen)) as file,
-        decoding(file, chosen) as decoder,
-    ):
-        media = ClipDecoder(decoder, chosen, into_lists(renderer_for(chosen).rgb)).decode_one(span)
-    shape = (chosen.max_frames or len(media.frames), 3, *media.geometry.shape)
-    frames = np.zeros(shape, np.float32 if normalization else np.uint8)
-    for at, image in enumerate(media.frames):
-        frames[at] = (normalization.apply(image) if normalization else image).transpose(2, 0, 1)
-    return frames, len(media.frames)
+
+    def read(attempt: DecodePass) -> tuple[NDArray[Any], int]:
+        media = VideoMedia.sampled(attempt, span, chosen)
+        count, frames = len(media.timestamps()), np.zeros(0)
+        for at, image in enumerate(media.frames()):
+            if not at:
+                limits.check_record_size(count * image.nbytes, media.end - media.start, chosen)
+                shape = (chosen.max_frames or count, 3, *image.shape[:2])
+                frames = np.zeros(shape, np.float32 if normalization else np.uint8)
+            frames[at] = (normalization.apply(image) if normalization else image).transpose(2, 0, 1)
+        return frames, count
+
+    with naming(location), closing(open_video(location, chosen)) as file, decoding(file, chosen) as decoder:
+        limits.foresee_size(decoder, span, into_lists(renderer_for(chosen).rgb), chosen)
+        return first_trusted(decoder, span, read, confirms=True)

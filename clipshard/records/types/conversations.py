@@ -27,7 +27,9 @@ class Conversations(FieldType):
 
     def lines(self, summary: Any) -> list[str]:
         numbered = enumerate(summary, 1)
-        return [f"{number}. {each['role']}: {each['content']}" for number, said in numbered for each in said] or ["none"]
+        return [f"{number}. {each['role']}: {each['content']}" for number, said in numbered for each in said] or [
+            "none"
+        ]
 
     def filler(self, field: Field) -> Any:
         return [[dict.fromkeys(MEMBERS, "")]]

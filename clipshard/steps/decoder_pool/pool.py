@@ -1,4 +1,4 @@
-"""The decoder processes that all threads of one build share."""
+"""The decoder processes that all threads of one build, or of one reading process, share."""
 
 import os
 import tempfile
@@ -9,9 +9,9 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, ClassVar
 
 from clipshard import storage
-from clipshard.errors import BuildError
+from clipshard.errors import BuildError, ClipshardError
 from clipshard.settings import Settings
-from clipshard.steps.decoder_pool.process import DecoderProcess
+from clipshard.steps.decoder_pool.process import DecoderProcess, FunctionStopped
 
 
 class Pool:
@@ -62,8 +62,10 @@ class Pool:
             process = self._borrow()
             try:
                 yield from process.run(task)
-            except GeneratorExit:
-                process.kill()  # It is still answering a task that nobody listens to.
+            except (ClipshardError, FunctionStopped):
+                raise
+            except BaseException:
+                process.kill()  # It is still answering this task, and the next would get those answers.
                 raise
             finally:
                 with self._lock:

@@ -52,7 +52,7 @@ def _blame(error: Exception, settings: Settings) -> ClipshardError:
         return VideoError(Reason.OUT_OF_MEMORY, detail)
     if isinstance(error, av.FFmpegError):
         return VideoError(Reason.DAMAGED, f"FFmpeg can't process the file ({error.strerror}).")
-    return BuildError("A fault in clipshard stopped the build. Please report it.\n" + traceback.format_exc())
+    return BuildError("A fault in clipshard stopped a decoder. Please report it.\n" + traceback.format_exc())
 
 
 def main(descriptor: int, parent: int, signs: int) -> None:

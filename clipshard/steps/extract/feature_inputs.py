@@ -11,7 +11,7 @@ from clipshard import heartbeat
 from clipshard.dataset.labels import may_have_several
 from clipshard.errors import BuildError, Reason, VideoError
 from clipshard.features.base import ClipView
-from clipshard.records.annotations.fields import BOXES, declared_fields
+from clipshard.records.annotations.fields import BOXES
 from clipshard.records.clip_media import ClipMedia
 from clipshard.records.facts import pack_times
 from clipshard.records.formats.base import Image
@@ -64,7 +64,7 @@ def view_of(clip: Clip, raw: RawFiles | None, recipe: Recipe, pool: Pool) -> Cli
         frames=picture.frames if facts.frames else lambda steps=None: iter(()),
         sound=cache(audio.sound) if facts.sample_rate else lambda: None,
         run=run,
-        has_boxes=BOXES in declared_fields(recipe.settings),
+        has_boxes=BOXES in recipe.fields,
         has_label_lists=may_have_several(vars(recipe.settings)),
     )
 

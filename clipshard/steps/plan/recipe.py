@@ -13,6 +13,8 @@ from clipshard.errors import UsageError
 from clipshard.features.base import Feature
 from clipshard.features.choose import make_feature
 from clipshard.features.python import Python
+from clipshard.records.annotations.fields import declared_fields
+from clipshard.records.fields import Field
 from clipshard.records.layouts import audioset
 from clipshard.records.record_format import RecordFormat
 from clipshard.settings import Settings
@@ -57,6 +59,11 @@ class Recipe:
         planned = tuple(sorted(planned, key=partial(_turn, named)))
         rules = Rules.of(settings, clauses, planned, paths)
         return cls(settings, format, settings.media_fingerprint(), planned, rules, has_frames)
+
+    @property
+    def fields(self) -> list[Field]:
+        """Those that come from the manifest."""
+        return declared_fields(self.settings)
 
     @property
     def resource_hints(self) -> dict[str, str]:

@@ -9,7 +9,7 @@ from clipshard import heartbeat
 from clipshard.errors import VideoError
 from clipshard.media.decoding import limits
 from clipshard.media.decoding.clips import ClipDecoder, Media, open_source
-from clipshard.media.decoding.interface import Decoder
+from clipshard.media.decoding.interface import Decoder, VideoHeader
 from clipshard.media.decoding.output import Output, into_lists
 from clipshard.media.picture.geometry import Geometry
 from clipshard.media.picture.renderer import Renderer
@@ -21,6 +21,7 @@ from clipshard.records.facts import ClipFacts, pack_times
 from clipshard.records.formats.base import FrameWriter, Image
 from clipshard.records.formats.packed import scaled
 from clipshard.records.raw_media import RawFiles
+from clipshard.settings import Settings
 from clipshard.steps.producers.base import Order, Product, Products
 from clipshard.steps.producers.transforming import transformed
 
@@ -59,7 +60,7 @@ def _output(order: Order) -> Output[Any]:
 
 
 def product_of(media: Media[Any], span: Span, decoder: Decoder, order: Order) -> Product:
-    settings, writer, facts = order.settings, media.frames, _facts(media, decoder, order)
+    settings, writer, facts = order.settings, media.frames, facts_of(media, decoder.header, order.settings)
     if settings.frame_transform:
         images, facts = _transformed(media, span, facts, order)
         if images is None:
@@ -94,8 +95,8 @@ def _transformed(media: Media[Any], span: Span, facts: ClipFacts, order: Order) 
     return images, replace(facts, height=images.shape[1], width=images.shape[2])
 
 
-def _facts(media: Media[Any], decoder: Decoder, order: Order) -> ClipFacts:
-    geometry, settings = media.geometry, order.settings
+def facts_of(media: Media[Any], header: VideoHeader, settings: Settings) -> ClipFacts:
+    geometry = media.geometry
     upright = (geometry.width, geometry.height) if geometry.transpose else (geometry.height, geometry.width)
     return ClipFacts(
         start_us=round(media.start * MICROSECONDS),
@@ -108,8 +109,8 @@ def _facts(media: Media[Any], decoder: Decoder, order: Order) -> ClipFacts:
         sample_rate=0 if media.sound is None else settings.sample_rate,
         num_samples=0 if media.sound is None else len(media.sound),
         has_audio=media.has_audio,
-        source_height=decoder.header.height,
-        source_width=decoder.header.width,
+        source_height=header.height,
+        source_width=header.width,
         timestamps=tuple(media.times_us) if settings.layout == "packed" else (),
         frame_times=pack_times(media.times_us),
         flip_rows=geometry.flip_rows,

@@ -40,7 +40,13 @@ def produce(order: Order) -> Products:
 
 @contextmanager
 def open_recording(location: str, settings: Settings) -> Iterator[SoundFile | Decoder]:
-    with closing(VideoFile.open(location)) as file, closing(open_container(file)) as container:
+    with closing(VideoFile.open(location)) as file, recording_in(file, location, settings) as recording:
+        yield recording
+
+
+@contextmanager
+def recording_in(file: VideoFile, location: str, settings: Settings) -> Iterator[SoundFile | Decoder]:
+    with closing(open_container(file)) as container:
         if moving_pictures(container):
             with closing(open_decoder(file, settings)) as decoder:
                 yield decoder
@@ -49,13 +55,17 @@ def open_recording(location: str, settings: Settings) -> Iterator[SoundFile | De
                 yield sound_file
 
 
-def _product(recording: SoundFile | Decoder, span: Span, order: Order) -> Product:
-    settings, (end, frames) = order.settings, sound_of(recording, span)
-    times = ClipFacts(
+def times_of(span: Span, end: Fraction) -> ClipFacts:
+    return ClipFacts(
         start_us=round(span.start * MICROSECONDS),
         end_us=round(end * MICROSECONDS),
         clamped=span.end is not None and end < span.end,
     )
+
+
+def _product(recording: SoundFile | Decoder, span: Span, order: Order) -> Product:
+    settings, (end, frames) = order.settings, sound_of(recording, span)
+    times = times_of(span, end)
     if not settings.decode_audio:
         return Product(times, b"", order.raw() if order.raw else None)
     seconds = end - span.start

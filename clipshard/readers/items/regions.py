@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from clipshard.readers.shards.options import Draw, ItemOptions
-from clipshard.readers.shards.sampling import evenly
+from clipshard.readers.items.options import Draw, ItemOptions
+from clipshard.readers.items.sampling import evenly
 from clipshard.records.views import Region, Size
 
 _AREA, _FLIP = 2, 3

@@ -1,14 +1,17 @@
-"""The arguments that all shard readers share, declared and checked once."""
+"""The arguments that the readers share, declared and checked once."""
 
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any, Literal, TypedDict
 
 import numpy as np
 
 from clipshard.errors import UsageError
 from clipshard.readers.normalization import Normalization, Normalize
+from clipshard.records.rows import TEXT_KINDS
+from clipshard.settings import SPECS
 from clipshard.settings.field import Parser, T, checked, choice, exact, setting, specs, switch, whole
 
 
@@ -18,6 +21,7 @@ class ItemArguments(TypedDict, total=False):
     keys: Sequence[str] | None
     num_frames: int | None
     stride: int
+    fps: float | Fraction | str | None
     sampling: Literal["window", "segments"]
     pad: Literal["last", "zeros"]
     crop: int | tuple[int, int] | None
@@ -27,6 +31,7 @@ class ItemArguments(TypedDict, total=False):
     normalize: Normalize
     one_hot: bool
     augment: bool
+    each: Literal["caption", "conversation"] | None
     version: int | None
 
 
@@ -62,6 +67,7 @@ class ItemOptions:
     keys: tuple[str, ...] | None = setting(None, _keys)
     num_frames: int | None = setting(None, whole(1))
     stride: int = setting(1, whole(1))
+    fps: Fraction | None = setting(None, exact("a rate above 0, up to 1000", lambda rate: 0 < rate <= 1000))
     sampling: str = setting("window", choice("window", "segments"))
     pad: str = setting("last", choice("last", "zeros"))
     crop: tuple[int, int] | None = setting(None, _crop)
@@ -71,13 +77,15 @@ class ItemOptions:
     normalize: Normalization | None = setting(None, Normalization.of)
     one_hot: bool = setting(False, bool)
     augment: bool = setting(False, bool)
+    each: str | None = setting(None, choice(*TEXT_KINDS))
     version: int | None = setting(None, whole(1))
 
     @classmethod
     def of(cls, arguments: ItemArguments) -> "ItemOptions":
         known, given = specs(cls), {name: value for name, value in arguments.items() if value is not None}
         if unknown := [name for name in arguments if name not in known]:
-            raise TypeError(f"the shard readers got an unexpected keyword argument {unknown[0]!r}")
+            advice = ". That is a setting of a build, or of from_list's config" * (unknown[0] in SPECS)
+            raise TypeError(f"the readers got an unexpected keyword argument {unknown[0]!r}{advice}")
         options = cls(**{name: checked(name, value, known[name].parse) for name, value in given.items()})
         options._check()
         return options
@@ -86,6 +94,8 @@ class ItemOptions:
         times, crops = self.views or (1, 1)
         if self.sampling == "segments" and (self.num_frames is None or self.stride != 1):
             raise UsageError("sampling='segments' needs num_frames, the number of parts, and takes no stride.")
+        if self.fps and (self.stride != 1 or self.sampling == "segments"):
+            raise UsageError("fps says how far apart a window's frames are, so it takes no stride and no segments.")
         if self.scale is not None and self.crop is None:
             raise UsageError("scale needs crop, which is the size that the chosen area is resized to.")
         if times > 1 and self.num_frames is None:
@@ -101,7 +111,7 @@ class ItemOptions:
 
     @property
     def window_steps(self) -> int | None:
-        """How many of a clip's steps an item's sound lasts, or None if it lasts for the whole clip."""
+        """How many of a clip's steps, or intervals of `fps`, an item's sound lasts, or None for the whole clip."""
         return self.num_frames * self.stride if self.num_frames and self.sampling == "window" else None
 
     def __str__(self) -> str:

@@ -13,6 +13,11 @@ def fill_of(key: str, is_integer: bool, is_column: bool = False) -> int:
     return NO_NUMBER if is_integer and (key == "label" or is_column) else 0
 
 
+def is_listed(key: str, value: Any) -> bool:
+    """Tell whether a batch has just the list of its items' values, which is what transformers' processors take."""
+    return key in ("conversation", "conversations", "video_metadata") and isinstance(value, list | dict)
+
+
 def may_be_padded(key: str, axes: int) -> bool:
     """Pictures are not padded to a batch's largest, since a model would take the padding for part of the video."""
     return key != "timestamps" and axes < 4

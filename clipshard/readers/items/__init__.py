@@ -1,0 +1,1 @@
+"""Makes items of clips, wherever those come from. Every reader gets its items here, so they can't disagree."""

@@ -1,0 +1,25 @@
+"""The task by which a decoder process makes one item of a row. Only that process imports the decoder."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from clipshard.readers.items.batches import Draft
+from clipshard.readers.items.maker import ItemMaker
+from clipshard.readers.items.options import Draw
+from clipshard.records.rows import Row
+from clipshard.settings import Settings
+from clipshard.steps.plan.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class MakeItem:
+    row: Row
+    text: int
+    draw: Draw | None
+    recipe: Recipe
+    maker: ItemMaker
+
+    def run(self, _: Settings) -> Iterator[Draft]:
+        from clipshard.readers.lists.decoding import draft_of
+
+        yield draft_of(self)
