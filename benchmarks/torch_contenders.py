@@ -12,6 +12,8 @@ from torch.utils.data import DataLoader, Dataset, RandomSampler
 CORES = len(os.sched_getaffinity(0))
 FRAMES, CROP, SCALE = 16, 224, (0.3, 1)
 MEAN, DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+LIST_SAMPLINGS = {"16 frames in a row": (16, 1), "16 frames, 4 apart": (16, 4), "8 segments": (8, None)}
+"""Each one's frames and stride."""
 PAIR_FRAMES, PAIR_STEP, PAIR_HOP, PAIRS_A_VIDEO = 6, 2, 6, 49
 
 
@@ -50,6 +52,54 @@ class TorchcodecClips(Dataset):
 
 def torchcodec_recipe(videos: list[str], clips: int, as_floats: bool) -> Any:
     return DataLoader(dataset := TorchcodecClips(videos, as_floats), **_shuffled(dataset, clips, 8))
+
+
+def our_list(manifest: str, clips: int, sampling: str) -> Any:
+    from clipshard.readers.pytorch import ClipDataset, loader
+
+    count, stride = LIST_SAMPLINGS[sampling]
+    timing = {"stride": stride} if stride else {"sampling": "segments"}
+    recipe = {"crop": CROP, "scale": SCALE, "flip": True, "augment": True, "normalize": "imagenet"}
+    dataset = ClipDataset.from_list(
+        manifest, {"fps": "native"}, keys=["frames", "label"], num_frames=count, **timing, **recipe
+    )
+    return loader(dataset, **_shuffled(dataset, clips, 4))
+
+
+class SourceClips(TorchcodecClips):
+    """Each rival decodes on one thread, by the frame count that the file states. `scaled` is a size to decode to."""
+
+    def __init__(self, videos: list[str], sampling: str, rival: str, scaled: list[int] | None) -> None:
+        super().__init__(videos, as_floats=True)
+        self.sampling, self.read, self.scaled = LIST_SAMPLINGS[sampling], getattr(self, rival), scaled
+
+    def __getitem__(self, index: int) -> dict[str, Any]:
+        return {"frames": self.transform(self.read(self.videos[index])), "label": index % 10}
+
+    def numbers(self, total: int) -> list[int]:
+        count, stride = self.sampling
+        if not stride:
+            return [random.randrange(part * total // count, (part + 1) * total // count) for part in range(count)]
+        first = random.randint(0, total - 1 - (count - 1) * stride)
+        return list(range(first, first + count * stride, stride))
+
+    def torchcodec(self, video: str) -> torch.Tensor:
+        from torchcodec.transforms import Resize
+
+        scaling = {"transforms": [Resize(self.scaled)]} if self.scaled else {}
+        decoder = self.open(video, num_ffmpeg_threads=1, seek_mode="approximate", **scaling)
+        return decoder.get_frames_at(self.numbers(len(decoder))).data
+
+    def decord(self, video: str) -> torch.Tensor:
+        from decord import VideoReader
+
+        height, width = self.scaled or (-1, -1)
+        reader = VideoReader(video, num_threads=1, height=height, width=width)
+        return torch.from_numpy(reader.get_batch(self.numbers(len(reader))).asnumpy()).permute(0, 3, 1, 2)
+
+
+def rival_list(videos: list[str], clips: int, sampling: str, rival: str, scaled: list[int] | None) -> Any:
+    return DataLoader(dataset := SourceClips(videos, sampling, rival, scaled), **_shuffled(dataset, clips, 4))
 
 
 def our_features(output: str, clips: int) -> Any:

@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -98,6 +98,48 @@ def recipe(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
     yield race("the training recipe in `tf_data`", turns, rounds)
 
 
+def from_list(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
+    from torch_contenders import LIST_SAMPLINGS
+
+    for name, videos, scaled in (("340x256", footage.small(240), None), ("720p", footage.large(64), (256, 455))):
+        rows = "".join(f"{video},{number % 10}\n" for number, video in enumerate(videos))
+        (manifest := folder / f"{name}.csv").write_text("video_path,label\n" + rows)
+        for sampling, (count, _) in LIST_SAMPLINGS.items():
+            given = {"shape": (count, 224, 224, 3), "dtype": "float32", "count": len(videos), "clips": len(videos)}
+            time_of = partial(_seconds_a_clip, "torch_contenders", sampling=sampling, **given)
+            turns = {OURS: partial(time_of, "our_list", manifest=manifest)}
+            for rival in ("torchcodec", "decord"):
+                turns[rival] = partial(time_of, "rival_list", videos=videos, rival=rival, scaled=None)
+                turns |= {f"{rival}, scaling": partial(turns[rival], scaled=scaled)} if scaled else {}
+            yield race(f"`from_list`, {name}, {sampling}", turns, rounds)
+
+
+def opening_a_list(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
+    import clipshard
+    from clipshard.manifest import read_manifest
+    from clipshard.settings.config import resolve
+
+    (video,) = footage.small(1)
+    rows = "".join(
+        f"clips/{number}.mp4,{number % 90},{number % 90 + 10},class {number % 400}\n" for number in range(50_000)
+    )
+    (manifest := folder / "train.csv").write_text(f"video_path,start,end,label\n{video},0,1,class 0\n{rows}")
+    (folder / "clips").mkdir(exist_ok=True)
+    shutil.copyfile(video, folder / "clips/0.mp4")
+
+    def seconds(work: Callable[[], object]) -> float:
+        began = time.perf_counter()
+        work()
+        return time.perf_counter() - began
+
+    turns = {
+        OURS: partial(seconds, lambda: clipshard.Dataset.from_list(manifest)),
+        "a build's reading of the list": partial(seconds, lambda: read_manifest(resolve({"csv_path": manifest}))),
+    }
+    turns[OURS]()  # It imports what it needs.
+    yield race("opening a list of 50,000 rows", turns, rounds)
+
+
 def noise(item: dict, rows: int, width: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((rows, width), np.float32)
 
@@ -149,7 +191,13 @@ def frame_pairs(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]
             yield race(f"`FramePairDataset`, {name}, {'shuffled' if shuffle else 'in order'}", turns, rounds)
 
 
-PARTS = {"recipe": recipe, "features": features, "frame_pairs": frame_pairs}
+PARTS = {
+    "recipe": recipe,
+    "from_list": from_list,
+    "opening": opening_a_list,
+    "features": features,
+    "frame_pairs": frame_pairs,
+}
 
 if __name__ == "__main__":
     os.environ["TF_CPP_MIN_LOG_LEVEL"] = "2"

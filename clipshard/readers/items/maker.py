@@ -26,10 +26,13 @@ class ItemMaker:
     def __init__(self, traits: Traits, options: ItemOptions, targets: Targets) -> None:
         self.traits, self.options, self.targets = traits, options, targets
         self.steps = self._choose_steps()
-        self._fields = [field for field in traits.fields if field.name in self.outputs]
+        fields = {field.name: field for field in traits.fields}
+        self._fields = [fields[key] for key in self.outputs if key in fields]
         has_pixels = traits.format.stores_frames or any(field.type.lies_on_picture for field in traits.fields)
         if not has_pixels and (options.crop or options.flip or options.normalize):
-            raise UsageError(f"{traits.name} stores no frames, so crop, scale, flip and normalize would change nothing.")
+            raise UsageError(
+                f"{traits.name} stores no frames, so crop, scale, flip and normalize would change nothing."
+            )
 
     @cached_property
     def outputs(self) -> dict[str, ItemKey]:
