@@ -120,9 +120,7 @@ def opening_a_list(footage: Footage, folder: Path, rounds: int) -> Iterator[Resu
     from clipshard.settings.config import resolve
 
     (video,) = footage.small(1)
-    rows = "".join(
-        f"clips/{number}.mp4,{number % 90},{number % 90 + 10},class {number % 400}\n" for number in range(50_000)
-    )
+    rows = "".join(f"clips/{n}.mp4,{n % 90},{n % 90 + 10},class {n % 400}\n" for n in range(50_000))
     (manifest := folder / "train.csv").write_text(f"video_path,start,end,label\n{video},0,1,class 0\n{rows}")
     (folder / "clips").mkdir(exist_ok=True)
     shutil.copyfile(video, folder / "clips/0.mp4")

@@ -2,7 +2,7 @@
 
 In `format1`, video n shows the numbers from 100 n on at 30 frames a second, and only `v0.mp4` has sound.
 The others are built from the same kind of videos, each with its `config.yaml`. `format3` has two versions, and an
-index in parts. In `format4` every record has an outline, though all are small.
+index in parts. In `format4` every record has an outline, though all are small. `format5` has conversations.
 """
 
 import shutil
@@ -22,6 +22,7 @@ FORMAT_1 = Path(__file__).parent / "data" / "format1"
 FORMAT_2 = Path(__file__).parent / "data" / "format2"
 FORMAT_3 = Path(__file__).parent / "data" / "format3"
 FORMAT_4 = Path(__file__).parent / "data" / "format4"
+FORMAT_5 = Path(__file__).parent / "data" / "format5"
 FUNCTIONS = Path(__file__).parent / "data" / "format2_functions"
 PACKED = Path(__file__).parent / "data" / "format2_packed"
 
@@ -148,6 +149,20 @@ def test_format_4_verifies_and_rebuilds_without_its_videos(tmp_path):
     (folder / "gone.mp4").touch()
     assert build(folder / "train.csv", folder / "out", folder / "config.yaml")["last_run"]["reused"] == 3
     assert shard_bytes(folder / "out") == shard_bytes(FORMAT_4 / "out")
+
+
+def test_format_5_opens_whole_verifies_and_rebuilds_without_its_videos(tmp_path):
+    items = clipshard.Dataset(FORMAT_5 / "out", "train", each="conversation")
+    assert [([each["content"] for each in item["conversation"]], number_of(item["frames"][1])) for item in items] == [
+        (["<video>Who?", "Un café"], 15),
+        (["Be brief.", "Why?"], 15),
+        (["When?", "Now."], 115),
+    ]
+    folder = shutil.copytree(FORMAT_5, tmp_path / "copy")
+    assert run("verify", folder / "out", "--deep").returncode == 0
+    (folder / "gone.mp4").touch()
+    assert build(folder / "train.jsonl", folder / "out", ["chat", folder / "config.yaml"])["last_run"]["reused"] == 2
+    assert shard_bytes(folder / "out") == shard_bytes(FORMAT_5 / "out")
 
 
 @pytest.mark.parametrize(("data", "video"), [(FORMAT_1, "gone.mp4"), (FORMAT_2, "v0.mp4")], ids=["1", "2"])

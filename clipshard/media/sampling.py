@@ -108,7 +108,8 @@ def numbered(frames: list[int], start: Fraction, timeline: Timeline) -> Samples:
 
 
 def _own_times(frames: list[int], start: Fraction, timeline: Timeline) -> list[int]:
-    return [round(max(start, timeline.time(frame)) * MICROSECONDS) for frame in frames]
+    earliest = round(start * MICROSECONDS)
+    return [max(earliest, time) for time in timeline.microseconds(frames)]
 
 
 def _cheapest(exact: int, time: Fraction, tolerance: Fraction, timeline: Timeline, shown: range) -> int:

@@ -1,6 +1,8 @@
-"""`--estimate`, `inspect` and `report` on gs:// and s3://."""
+"""`--estimate`, `inspect`, `report` and `from_list` on gs:// and s3://."""
 
 import json
+import subprocess
+import sys
 
 from cluster.rig import CLIPS
 
@@ -22,3 +24,13 @@ def test_a_bucket_is_estimated_inspected_and_reported(bucket):
     for _ in range(2):
         said("report", bucket.output)
     assert bucket.read(f"{bucket.output}/_meta/report.html").count(b"<article") == 8
+
+
+def test_a_list_on_a_bucket_is_read_with_no_build(bucket):
+    script = (
+        "from clipshard.readers.pytorch import ClipDataset, loader\n"
+        f"clips = ClipDataset.from_list({bucket.csv_path!r}, None, 'replace', num_frames=2, crop=32, keys=['id', 'frames'])\n"
+        "print(len({each for batch in loader(clips, 4, num_workers=1) for each in batch['id']}), len(clips.failures))"
+    )
+    said = subprocess.check_output([sys.executable, "-c", script], env=bucket.reader_environment, text=True)
+    assert (said, bucket.names()) == (f"{CLIPS} 2\n", [])

@@ -1,13 +1,13 @@
 """Each guide runs from top to bottom after the demo, and prints what it says that it prints."""
 
-import doctest
-
 import pytest
 
-from support.manual import ROOT, blocks, broken_links, run_script
+from support.manual import ROOT, broken_links, run_guide
 
 CONTENTS = ROOT / "docs/guides/README.md"
 GUIDES = sorted(set(CONTENTS.parent.glob("*.md")) - {CONTENTS})
+WITH_REAL_WEIGHTS = CONTENTS.with_name("video-language-model.md")
+"""`make test-models` runs it."""
 
 
 @pytest.fixture(scope="module")
@@ -29,24 +29,13 @@ def tiny_clip(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("path", GUIDES, ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(set(GUIDES) - {WITH_REAL_WEIGHTS}), ids=lambda path: path.stem)
 def test_a_guide_prints_what_it_shows(path, demo, request, monkeypatch, capsys):
     monkeypatch.chdir(demo)
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     if "$MODEL" in path.read_text():
         monkeypatch.setenv("MODEL", str(request.getfixturevalue("tiny_clip")))
-    session = {}
-    for block in blocks(path):
-        if block.language == "python":
-            # In this process, so that the frameworks are imported once for all the guides.
-            capsys.readouterr()
-            exec(block.code, session)
-            assert capsys.readouterr().out == block.printed
-        else:
-            printed = run_script("sh", block.code, demo)
-            if block.printed:
-                assert doctest.OutputChecker().check_output(block.printed, printed, doctest.ELLIPSIS), printed
-    assert "batch" in session
+    assert "batch" in run_guide(path, demo, capsys)
 
 
 @pytest.mark.parametrize("path", [CONTENTS, *GUIDES], ids=lambda path: path.stem)

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Subset
 
 import clipshard
 from clipshard.readers.pytorch import ClipDataset, ClipStream, loader
@@ -42,6 +42,10 @@ def with_frames(out):
     for name, options in WORKERS.items():
         yield f"loader, {name}", loader(ClipDataset(out, "train", **PIXELS), 3, shuffle=True, **options)
         yield f"loader, stream, {name}", loader(stream(out, **PIXELS), 3, **options)
+    halves = [Subset(ClipDataset(out, "train", **PIXELS), range(first, 18, 2)) for first in range(2)]
+    yield "loader, mix", loader(clipshard.Mix(halves), 3, shuffle=True, num_workers=1)
+    listed = ClipDataset.from_list(Path(out).with_name("train.csv"), {"short_side": 32}, "replace", **RECIPE)
+    yield "loader, list", loader(listed, 3, shuffle=True, num_workers=1, persistent_workers=True)
     yield "loader, spawned", loader(ClipDataset(out, "train", **PIXELS), 3, shuffle=True, **SPAWNED)
 
 

@@ -1,5 +1,6 @@
 """Hugging Face's datasets loads an export's splits apart, and together. Run `make test-interop`."""
 
+import json
 import math
 import os
 
@@ -13,6 +14,8 @@ os.environ["HF_HUB_OFFLINE"] = os.environ["HF_DATASETS_OFFLINE"] = "1"
 
 either = pytest.mark.parametrize("to", ["folder", "webdataset"])
 ANNOTATED = {"number_columns": ["mos"], "span_columns": ["spans"]}
+ANNOTATED |= {"conversation_column": "chat", "optional_columns": "chat"}
+SAID = [{"role": "user", "content": "<video>Who?"}, {"role": "assistant", "content": "A cat."}]
 
 
 def add_split(folder, split, count, columns=(), **settings):
@@ -26,6 +29,7 @@ def out(tmp_path_factory):
     folder = tmp_path_factory.mktemp("cards")
     make_video(folder / "a.mp4", 0.5)
     columns = {"label": "cat", "caption": "A cat.", "mos": 3.5, "spans": "[[0.1, 0.3]]", "site": "zoo"}
+    columns["chat"] = json.dumps(SAID)
     add_split(folder, "trainlist01", 3, columns, context_columns=["site"], **ANNOTATED)
     add_split(folder, "testlist01", 2)
     add_split(folder, "held-out", 1, dict.fromkeys(columns, ""), **ANNOTATED)
@@ -85,3 +89,11 @@ def test_a_new_export_is_not_taken_from_the_cache(tmp_path, to):
         add_split(tmp_path, "train", 1, {"caption": caption})
         export(tmp_path / "out", tmp_path / "dest", to)
         assert loaded(tmp_path / "dest", tmp_path / "cache")["train"][0]["caption"] == caption
+
+
+@either
+def test_conversations_load_beside_splits_that_have_none(out, tmp_path, to):
+    export(out, tmp_path / "dest", to)
+    found = {name: rows[0]["conversations"] for name, rows in loaded(tmp_path / "dest", tmp_path / "cache").items()}
+    filler = [[{"role": "", "content": ""}]]
+    assert found == {"trainlist01": [SAID], "testlist01": filler, "held_out": filler}

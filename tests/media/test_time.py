@@ -6,6 +6,7 @@ import pytest
 
 from clipshard.errors import VideoError
 from clipshard.media.containers import jumps
+from clipshard.media.timeline import Clock, Timeline
 from support.decoding import decode, numbers, remux
 from support.videos import make_video
 
@@ -129,3 +130,9 @@ def test_a_long_still_picture_over_running_sound_is_no_jump_of_the_clock(tmp_pat
     )
     media = decode(path, fps="1/4")
     assert (media.end, numbers(media)) == (pytest.approx(14, abs=0.1), [0, 24, 24, 24])
+
+
+@pytest.mark.parametrize("tick", [Fraction(1, 2_000_000), Fraction(1001, 30000), Fraction(1, 90000)])
+def test_whole_numbers_round_times_as_fractions_do(tick):
+    timeline = Timeline(Clock(tick, 7 * tick), range(-20, 200), None)
+    assert timeline.microseconds(range(220)) == [round(stamp * tick * 10**6) for stamp in range(-27, 193)]

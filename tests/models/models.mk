@@ -1,5 +1,5 @@
 .PHONY: test-models
 
-# Downloads about 1.5 GB of weights from the Hugging Face Hub on its first run.
+# Downloads about 2.5 GB of weights from the Hugging Face Hub on its first run.
 test-models: .venv/.dev
 	pytest tests/models

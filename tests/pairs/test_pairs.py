@@ -22,6 +22,7 @@ from support.decoding import lag_and_gain
 from support.http_server import Server
 from support.pair_projects import (
     BOX,
+    CHAT,
     CUES,
     FIRST,
     LABELS,
@@ -96,6 +97,8 @@ def check_item(item, facts, case):
     annotation = case["annotation"]
     if annotation == "captions":
         assert list(item["captions"]) == ["the cat", "a hat"]
+    elif annotation == "conversations":
+        assert item["conversations"] == CHAT
     elif annotation == "columns":
         assert (item["site"], item["mos"]) == (f"site {name}", 1 if name == "b" else 2.5)
     elif annotation == "segments":
@@ -120,7 +123,7 @@ def check_dataset(out, case, description):
     items, index = list(clipshard.Dataset(out, "train", keys=keys)), clipshard.index(out, "train")
     for item, facts in zip(items, index.itertuples(), strict=True):
         check_item(item, facts, case)
-    check_windows(out, keys)
+    check_windows(out, reading_of(case, keys))
     assert ("boxes" in fields) == (case["annotation"] in ("boxes", "key_time") and "transform" not in case["feature"])
     assert {source_of(line["id"]) for line in failures(out)} <= {"c"}
     assert {source_of(item["id"]) for item in items} - {"c"} == ({"a"} if case["rule"] == "column" else {"a", "b"})
@@ -131,14 +134,56 @@ def check_dataset(out, case, description):
     return items
 
 
-def check_windows(out, keys):
+def reading_of(case, keys):
+    each = {"captions": "caption", "conversations": "conversation"}.get(case["annotation"])
+    timing = {"fps": 3, "keys": [*keys, "video_metadata"]} if "frames" in keys else {"keys": keys}
+    return timing | {"num_frames": 3, "each": each, "keys": [*timing["keys"], each or "caption"]}
+
+
+def check_windows(out, arguments):
     """A loader's batch of windows, of which it fetches no more than it must, is that of whole records."""
-    dataset = ClipDataset(out, "train", keys=keys, num_frames=3)
+    dataset = ClipDataset(out, "train", **arguments)
     (found,) = loader(dataset, len(dataset))
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(ShardItems, "is_read_in_part", lambda self, entry: False)
         expected = collate(list(dataset))
     np.testing.assert_equal(*(tree_map_only(torch.Tensor, torch.Tensor.numpy, each) for each in (found, expected)))
+
+
+def check_list(case, manifest, settings, out):
+    """The list gives the items of its lossless build, with what is left of the settings once it has refused some."""
+    needed = {
+        "segment_seconds",
+        "segment_hop",
+        "split_shots",
+        "min_seconds",
+        "keep",
+        "drop_duplicates",
+        "frame_transform",
+    }
+    plain = {name: value for name, value in settings.items() if name not in needed}
+    plain["features"] = [each for each in settings["features"] if each == "log_mel"]
+    if plain != settings:
+        with pytest.raises(UsageError, match="needs a build"):
+            clipshard.Dataset.from_list(manifest, settings)
+    case = case | {"feature": "log_mel" if plain["features"] else "off", "rule": "off"}
+    if case["layout"] == "audioset" or not builds(case):
+        return
+    lossless = {"frame_format": "png"} if case["layout"] == "sequence" and has_frames(case) else {}
+    lossless |= {"audio_format": "floats"} if case["sound"] == "flac" else {}
+    fields = [field["name"] for field in build(manifest, out, [plain, lossless])["fields"]]
+    keys = ["id", "label", "audio", *fields, *["frames", "timestamps"] * has_frames(case)]
+    listed = clipshard.Dataset.from_list(manifest, plain, "replace", **reading_of(case, keys))
+    found, expected = (
+        {
+            (item["id"], str(item.get("conversation")), item.get("caption")): item
+            for item in each
+            if item["id"][0] != "c"
+        }
+        for each in (listed, clipshard.Dataset(out, "train", **reading_of(case, keys)))
+    )
+    np.testing.assert_equal(found, expected)
+    assert ({source_of(each) for each in listed.failures} <= {"c"}, len(found) >= 2) == (True, True)
 
 
 def has_frames(case):
@@ -190,6 +235,7 @@ def test_features_build_read_rebuild_and_export_together(case, stock, models, se
     description = built(case, fresh)
     items = check_dataset(fresh, case, description)
     check_export(fresh, tmp_path / "export", rng.choice(["webdataset", "folder"]), items)
+    check_list(case, write_list(case, paths, tmp_path), settings_of(case, tmp_path, models), tmp_path / "lossless")
     first, before = built(another(case, rng), out)["version"], shard_bytes(out)
     second = built(case, out, keep_versions=2)["version"]
     assert records(out) == records(fresh)

@@ -1,5 +1,6 @@
 """Reads the manual's pages, and runs their code as a reader would."""
 
+import doctest
 import os
 import re
 import subprocess
@@ -33,6 +34,22 @@ def run_script(language, code, folder):
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def run_guide(path, folder, capsys):
+    """Run a guide's blocks in the current folder, check what each prints, and return its Python variables."""
+    session = {}
+    for block in blocks(path):
+        if block.language == "python":
+            # In this process, so that the frameworks are imported once for all the guides.
+            capsys.readouterr()
+            exec(block.code, session)
+            assert (printed := capsys.readouterr().out) == block.printed, printed
+        else:
+            printed = run_script("sh", block.code, folder)
+            if block.printed:
+                assert doctest.OutputChecker().check_output(block.printed, printed, doctest.ELLIPSIS), printed
+    return session
 
 
 def broken_links(path):

@@ -25,8 +25,10 @@ ROLLING = (
     "00:02.500 --> 00:03.490\n \n&#84;wo\n\n00:03.490 --> 00:03.500\nTwo\n \n"
 )
 SCORES = [0.5, 0.25]
+CHAT = [[{"role": "user", "content": text}] for text in ("Who?", "Why?")]
 
 _ANNOTATIONS = {
+    "conversations": {"conversation_column": "chat"},
     "columns": {"context_columns": "site", "number_columns": "mos"},
     "segments": {"span_columns": "spans", "span_label_column": "act"},
     "span_clips": {
@@ -130,7 +132,7 @@ def write_list(case, paths, folder):
             "mos": 1 if name == "b" else 2.5,
         }
         | {"caption": ["the cat", "a hat"] if case["annotation"] == "captions" else "the cat"}
-        | {"spans": SPANS, "act": ["sit", "run"], "fit": SCORES, "box": BOX, "at": 21, "words": "words"}
+        | {"spans": SPANS, "act": ["sit", "run"], "fit": SCORES, "box": BOX, "at": 21, "words": "words", "chat": CHAT}
         for name, path in paths.items()
     ]
     (folder / "labels.txt").write_text("cat\ndog\neel\nsit\nrun\n")

@@ -11,7 +11,10 @@ CHOICES = {
         *("off", "log_mel", "quality", "optical_flow", "python", "image_embedding", "audio_embedding"),
         *("caption_match", "transform", "transform_with_clip", "text", "timed_text", "boxes"),
     ],
-    "annotation": ["off", "captions", "columns", "segments", "span_clips", "boxes", "key_time", "srt", "embedded"],
+    "annotation": [
+        *("off", "captions", "conversations", "columns", "segments", "span_clips"),
+        *("boxes", "key_time", "srt", "embedded"),
+    ],
     "cutter": ["off", "segments", "overlapping", "shots"],
     "rule": ["off", "min_seconds", "score", "column", "duplicates"],
     "source": ["mp4", "ts", "zip", "tar", "link", "images", "wav"],

@@ -1,0 +1,3 @@
+fps: 2
+short_side: 48
+num_shards: 1
