@@ -2,18 +2,21 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from clipshard.links.address import redact
 
 _SCHEME = r"[A-Za-z][A-Za-z0-9+.-]{1,15}://"
-_LINK = re.compile(
+_LINK_FORM = (
     # A password may hold anything up to its `@`, and a file's name may hold spaces before its query.
     rf"{_SCHEME}(?:[^\s\"/:@]{{1,200}}:(?!\d+\b)[^\n\"/@]{{0,200}}@)?"
     rf"(?:(?!{_SCHEME})[^\s\"<>?#])*+"
-    r"(?:(?: [^\s\"<>?:]{1,200}){1,8}(?=\?[\w.%-]{1,200}=))?"
+    r"(?:(?: [^\s\"<>?:]{1,200}){1,8}ENDING(?=\?[\w.%-]{1,200}=))?"
     r"(?:[?#][^\s\"<>]*)?"
 )
+_LINK = re.compile(_LINK_FORM.replace("ENDING", ""))
+_LINK_IN_PROSE = re.compile(_LINK_FORM.replace("ENDING", r"\.\w{2,4}"))
 _WORD = re.compile(r"[^\s\"<>]+")
 _AFTER_HOST = re.compile(r"\w\.[A-Za-z]{2,24}(?::\d{1,5})?\\?/")
 _AFTER_SLOT = re.compile(r"\w\??\}")
@@ -32,6 +35,13 @@ def conceal(text: str) -> str:
     if "://" in text:
         text = _LINK.sub(_concealed_link, text)
     return _WORD.sub(_concealed_word, text) if "=" in text or "}" in text else text
+
+
+def conceal_in_prose(text: str) -> str:
+    """Like `conceal`, for text that models learn from. Braces there are formulas or code, and no template."""
+    if "://" in text:
+        text = _LINK_IN_PROSE.sub(_concealed_link, text)
+    return _WORD.sub(partial(_concealed_word, has_templates=False), text) if "=" in text else text
 
 
 def conceal_all(value: Any) -> Any:
@@ -56,9 +66,9 @@ def _concealed_link(match: re.Match[str]) -> str:
     return conceal_address(link) + after
 
 
-def _concealed_word(match: re.Match[str]) -> str:
+def _concealed_word(match: re.Match[str], has_templates: bool = True) -> str:
     word, after = _without_prose(match[0])
-    slot, host = _AFTER_SLOT.search(word), _AFTER_HOST.search(word)
+    slot, host = _AFTER_SLOT.search(word) if has_templates else None, _AFTER_HOST.search(word)
     if slot and "://" not in word[: slot.start()]:
         start = slot.end()
     elif host and "://" not in word and re.search(r"\?[\w.%-]{1,200}=", word[host.end() :]):

@@ -13,7 +13,7 @@ from fractions import Fraction
 from functools import partial
 from typing import NamedTuple
 
-from clipshard.links.conceal import conceal
+from clipshard.links.conceal import conceal_in_prose
 from clipshard.manifest.columns import Columns
 from clipshard.manifest.nested import parsed_list, perhaps_list, perhaps_texts
 from clipshard.manifest.numbers import NumberReader
@@ -131,7 +131,7 @@ class AnnotationReader:
 
 
 def captions_in(cell: str, name: str) -> list[str]:
-    return [conceal(caption) for caption in several(perhaps_texts(cell, name), name)]
+    return [conceal_in_prose(caption) for caption in several(perhaps_texts(cell, name), name)]
 
 
 def _each(own: list[_Named], others: list[_Named], size: int) -> Iterator[tuple[list[str], list[_Named]]]:

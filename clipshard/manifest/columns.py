@@ -32,6 +32,8 @@ class Columns:
     """Places in a record's cells. None is a part that no column plays."""
 
     path: int | None
+    other_paths: Sequence[int]
+    """The further alternatives of `path_column` that the list has, for the rows in which the first is empty."""
     template: Template | None
     subtitle_template: Template | None
     slots: Mapping[str, int]
@@ -83,6 +85,7 @@ class Columns:
     def used(self) -> list[int]:
         own = (
             self.path,
+            *self.other_paths,
             self.id,
             self.upload_id,
             self.label,
@@ -220,9 +223,15 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
     keys = list(map(column_key, names))
     label = usual("label", settings.label_from_folder)
     no_times = settings.trimmed or parts["key_time"] is not None
-    said = () if named("conversation") is None else (settings.conversation_column or "").split("|")
+
+    def alternatives(name: str | None) -> list[int]:
+        places = (place_of(choice, names, origin) for choice in filter(str.strip, (name or "").split("|")))
+        return list(dict.fromkeys(place for place in places if place is not None))
+
+    said = [] if named("conversation") is None else alternatives(settings.conversation_column)
     columns = Columns(
         path=None if template else required[0],
+        other_paths=alternatives(settings.path_column)[1:],
         template=template,
         subtitle_template=subtitle_template,
         slots={name: place for name, place in slots.items() if place is not None},
@@ -234,7 +243,7 @@ def find_columns(names: Sequence[str], settings: ManifestSettings, origin: Origi
         upload_end=in_upload("end"),
         label=label,
         caption=usual("caption"),
-        conversations=sorted({place for name in said if (place := place_of(name, names, origin)) is not None}),
+        conversations=said,
         system=place_of("system", names, origin) if said else None,
         context={name: need(name, "context_columns") for name in settings.context_columns},
         numbers=numbers,
@@ -280,5 +289,7 @@ def _warn_of_lookalikes(
             origin.warn(f"the column {name!r} is not used, so clips run to the video's end. Add an end column.")
         if key in ("conversations", "messages") and not settings.conversation_column:
             origin.warn(f"the column {name!r} is not used. If it holds conversations, pass --config chat.")
+        if key in ("chosen", "rejected", "rejectedresponse", "ktotag") and columns.conversations:
+            origin.warn(f"the column {name!r} is not used, so the conversations lack what it says of their answers.")
         if key in ("timestamps", "segments", "annotations") and not any(f"{name}." in other for other in names):
             origin.warn(f"the column {name!r} is not used. If it holds spans of the video, pass --span_columns.")

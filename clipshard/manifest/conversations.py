@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from clipshard.links.conceal import conceal
+from clipshard.links.conceal import conceal_in_prose
 from clipshard.manifest.json_values import unambiguous
 from clipshard.manifest.nested import literal, parsed_list
 from clipshard.manifest.paths import quoted
@@ -26,7 +26,7 @@ def conversations_in(cell: str, name: str, system: str, warn: Warn) -> tuple[Con
         found = [_conversation(each, f"{name}, conversation {at}", warn) for at, each in enumerate(listed, 1)]
     else:
         found = [_conversation(listed, name, warn)]
-    prompt = (("system", conceal(system)),) if single(system, "system") else ()
+    prompt = (("system", conceal_in_prose(system)),) if single(system, "system") else ()
     return tuple(each if each[0][0] == "system" else prompt + each for each in found)
 
 
@@ -54,15 +54,20 @@ def _message(listed: Any, warn: Warn) -> tuple[str, str]:
     role, content = (members.pop(key) for key in forms[0])
     if (known := _ROLES.get(str(role).strip().lower())) is None:
         raise RowProblem(f"the role {quoted(str(role))} is none of {', '.join(_ROLES)}.")
+    parts = list(map(_text, content if isinstance(content, list) else [content]))
+    if parts.count(_VIDEO_MARK) > 1:
+        raise RowProblem("its content has several videos, and a row has one.")
     for key in members:
         warn(f"a message has {quoted(str(key))}, which is not stored. Only its role and its content are.")
-    return known, conceal("".join(map(_text, content if isinstance(content, list) else [content])))
+    return known, conceal_in_prose("".join(parts))
 
 
 def _text(part: Any) -> str:
     """Content is a text, or parts as transformers and OpenAI write them."""
     kind = part.get("type") if isinstance(part, dict) else None
     if kind in ("video", "video_url"):
+        if timed := [key for key in ("video_start", "video_end") if part.get(key) is not None]:
+            raise RowProblem(f"its video has a {timed[0]}. Give the row's times in the columns start and end.")
         return _VIDEO_MARK
     text = part.get("text") if kind == "text" else part
     if not isinstance(text, str | int | float) or isinstance(text, bool):

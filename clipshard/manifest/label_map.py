@@ -8,7 +8,7 @@ from typing import Any
 from google.protobuf import text_format
 
 from clipshard.errors import UsageError
-from clipshard.links.conceal import conceal
+from clipshard.links.conceal import conceal_in_prose
 from clipshard.manifest.cells import DELIMITERS, split_loosely
 from clipshard.manifest.paths import quoted
 from clipshard.manifest.table import Origin, column_key
@@ -54,7 +54,7 @@ def read_label_map(path: str, encoding: str | None = None) -> LabelMap:
         for key, shown in ((name, f"the label {quoted(name)}"), (number, "its number")):
             if (earlier := places.setdefault(key, place)) != place:
                 raise origin.refusal(place, f"{shown} is given twice, first in {origin.unit} {earlier}.")
-        numbers[conceal(name)] = number
+        numbers[conceal_in_prose(name)] = number
     if not numbers:
         raise UsageError(f"{path} holds no labels. Write one name a line.")
     are_plain = are_stated and not any(map(_NUMBER.fullmatch, numbers))

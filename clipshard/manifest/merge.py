@@ -32,6 +32,12 @@ def merged(rows: Sequence[Row], line: int, list_columns: Collection[str], origin
             return dataclasses.replace(first, problem=f"{origin.at(line)}: {problem}")
     if len({row.subtitle_path for row in rows}) > 1:
         origin.warn("the rows merged with this one name other subtitle files, and only its own is read.", line)
+    if first.conversations and len({row.labels for row in rows}) > 1:
+        origin.warn(
+            "the rows merged with this one differ in their labels, and each conversation will have them all. "
+            "To keep a label with its conversation, pass --nomerge_rows.",
+            line,
+        )
     captions = [caption for row in rows for caption in row.captions]
     return dataclasses.replace(
         first,

@@ -9,6 +9,7 @@ from functools import partial
 from typing import NamedTuple
 
 from clipshard.links.conceal import conceal as conceal_text
+from clipshard.links.conceal import conceal_in_prose
 from clipshard.manifest.annotations import AnnotationReader, ListedSpan, captions_in
 from clipshard.manifest.columns import VIDEO_STEM, Columns, has_columns
 from clipshard.manifest.conversations import conversations_in
@@ -158,10 +159,15 @@ class RowMaker:
     def _path(self, cells: list[str]) -> str:
         """LLaMA-Factory's lists have a list of videos in each row."""
         assert self.columns.path is not None
-        cell, name = cells[self.columns.path], self._name(self.columns.path)
+        place = self.columns.path
+        place = place if cells[place] else next((other for other in self.columns.other_paths if cells[other]), place)
+        cell, name = cells[place], self._name(place)
         if type(cell) is str and (cell[:1], cell[-1:]) != ("[", "]"):
             return cell
-        if isinstance(paths := perhaps_texts(cell, name), ListCell) and len(paths.items) > 1:
+        paths = perhaps_texts(cell, name)
+        if isinstance(paths, ListCell) and any(isinstance(each, ListCell) for each in paths.items):
+            raise RowProblem(f"{name} holds a list of frames. Name their folder instead, and set image_rate.")
+        if isinstance(paths, ListCell) and len(paths.items) > 1:
             raise RowProblem(f"{name} holds a list of {len(paths.items):,}, and a row has one video.")
         return single(next(iter(paths.items), "") if isinstance(paths, ListCell) else paths, name)
 
@@ -288,7 +294,7 @@ class RowMaker:
         return self._known_labels[cell]
 
     def _tidy(self, labels: list[str]) -> tuple[str, ...]:
-        labels = [conceal_text(label).translate(self._removed).strip() for label in labels]
+        labels = [conceal_in_prose(label).translate(self._removed).strip() for label in labels]
         return tuple(dict.fromkeys(self._label_names.get(label, label) for label in labels if label))
 
     def _subtitle_path(self, cells: list[str], video_path: str) -> str:
@@ -305,7 +311,7 @@ class RowMaker:
 
 
 def _text(cell: str) -> str:
-    return conceal_text(str(cell))
+    return conceal_in_prose(str(cell))
 
 
 def made_id(video_path: str, times: tuple[int, int | None] | None, repeat: int = 0) -> str:

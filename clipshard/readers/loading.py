@@ -83,6 +83,11 @@ def calling_collate() -> object:
     return getattr(next(_callers(_FETCHERS), None), "collate_fn", None)
 
 
+def calling_dataset() -> object:
+    """Return the dataset of the loader that is fetching a batch, or None."""
+    return getattr(next(_callers(_FETCHERS), None), "dataset", None)
+
+
 def is_called_by_a_workers_loop(collate_fn: object) -> bool:
     """Tell whether what a `collate_fn` returns goes straight into the queue to the training process."""
     caller = getattr(next(_frames(_FETCHERS), None), "f_back", None)

@@ -1,7 +1,7 @@
 """`clipshard.Mix`."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from fractions import Fraction
 from itertools import combinations
 from typing import Any, SupportsIndex
@@ -15,8 +15,8 @@ from clipshard.readers.dataset import Dataset
 from clipshard.readers.epochs import Epochs
 from clipshard.readers.items.batches import Draft
 from clipshard.readers.items.source import Reader
-from clipshard.readers.loading import calling_collate
-from clipshard.readers.spread import spread_step
+from clipshard.readers.loading import calling_collate, calling_dataset
+from clipshard.readers.spread import spread_start, spread_step
 from clipshard.text import counted
 
 
@@ -35,8 +35,9 @@ class Mix:
         self.counts = _dealt(whole if length is None else positive("length", length), shares)
         """How many items of an epoch come from each dataset."""
         self._steps, self._epochs, self._passes = list(map(spread_step, self._sizes)), Epochs(len(self)), Epochs(0)
-        self._readers = readers = [(at, each) for at, one in enumerate(self.datasets) for each in _readers_in(one)]
-        for (one, ours), (other, theirs) in combinations(readers, 2):
+        found = (_inside([one], lambda each: isinstance(each, Reader)) for one in self.datasets)
+        self._readers: list[tuple[int, Reader]] = [(at, each) for at, readers in enumerate(found) for each in readers]
+        for (one, ours), (other, theirs) in combinations(self._readers, 2):
             _check_labels(ours, theirs, f"datasets[{one}] and datasets[{other}]")
 
     @property
@@ -49,12 +50,16 @@ class Mix:
     def num_classes(self) -> int:
         return max((reader.num_classes for _, reader in self._readers), default=0)
 
+    @property
+    def failures(self) -> dict[str, str]:
+        """Those of all the datasets."""
+        return {name: reason for _, reader in self._readers for name, reason in reader.failures.items()}
+
     def set_epoch(self, epoch: int) -> None:
         """Choose which items the passes to come have, and pass the epoch on. Without it, each pass is a new one."""
         self._epochs.set(epoch)
-        for dataset in self.datasets:
-            if hasattr(dataset, "set_epoch"):
-                dataset.set_epoch(epoch)
+        for dataset in _inside(self.datasets, lambda each: hasattr(each, "set_epoch")):
+            dataset.set_epoch(epoch)
 
     def begin_pass(self, epoch: int | None) -> None:
         """`loader` says that a pass begins, and which epoch its sampler is in, if that has one."""
@@ -63,7 +68,7 @@ class Mix:
 
     def _epoch(self, slot: int) -> int:
         """Another loader's passes are counted slot by slot, which a pass that is broken off leaves uneven."""
-        is_told = self._epochs.get() is None and hasattr(calling_collate(), "source")
+        is_told = self._epochs.get() is None and calling_dataset() is self and hasattr(calling_collate(), "source")
         return told if is_told and (told := self._passes.get()) is not None else self._epochs.of_item(slot)
 
     def __len__(self) -> int:
@@ -81,8 +86,11 @@ class Mix:
     def _pick(self, index: SupportsIndex) -> tuple[Any, int, int]:
         """Return a slot's dataset, its item there, and how many times that dataset has been gone through before."""
         at, own = self._place(slot := position(index, len(self)))
-        laps, turn = divmod(self._epoch(slot) * self.counts[at] + own, self._sizes[at])
-        return self.datasets[at], turn * self._steps[at] % self._sizes[at], laps
+        count, size = self.counts[at], self._sizes[at]
+        laps, turn = divmod(self._epoch(slot) * count + own, size)
+        # If each lap began alike, a run that sees only every other epoch might get the same items for good.
+        start = spread_start(laps, size) if count % size else 0
+        return self.datasets[at], (start + turn * self._steps[at]) % size, laps
 
     def __getitem__(self, index: SupportsIndex) -> Any:
         dataset, number, laps = self._pick(index)
@@ -102,6 +110,11 @@ class Mix:
     @property
     def __getitems__(self) -> Callable[[Sequence[SupportsIndex]], list[Draft]] | None:
         """PyTorch asks for this. Only `loader` is given drafts, and any other fetches its items one by one."""
+        if self.counts != self._sizes and hasattr(outer := calling_dataset(), "indices") and _has(outer, self):
+            raise UsageError(
+                "A Mix has other items at the same numbers in each epoch, so the parts that Subset or random_split "
+                "make of it would share items. Split the datasets first and mix the parts, or give Mix a length."
+            )
         return self.drafts if getattr(calling_collate(), "source", None) is self else None
 
     def drafts(self, indices: Sequence[SupportsIndex]) -> list[Draft]:
@@ -115,7 +128,7 @@ class Mix:
 
 
 def _checked_datasets(given: Any) -> list[Any]:
-    if isinstance(given, Reader | Mix) or not isinstance(given, Iterable) or not (datasets := list(given)):
+    if isinstance(given, Reader | Mix | Mapping) or not isinstance(given, Iterable) or not (datasets := list(given)):
         raise UsageError("Mix takes a list of one or more datasets.")
     for at, dataset in enumerate(datasets):
         is_stream = any(kind.__name__ == "IterableDataset" for kind in type(dataset).__mro__)
@@ -133,7 +146,7 @@ def _checked_datasets(given: Any) -> list[Any]:
 
 def _checked_weights(given: Any, sizes: list[int]) -> list[Fraction]:
     try:
-        weights = [Fraction(float(weight)) for weight in given]
+        weights = [] if isinstance(given, Mapping | Set | str) else [Fraction(float(weight)) for weight in given]
     except (TypeError, ValueError, OverflowError):
         weights = []
     if len(weights) != len(sizes) or min(weights) < 0 or not any(weights):
@@ -159,14 +172,19 @@ def _dealt(length: int, weights: list[Fraction]) -> list[int]:
     return counts
 
 
-def _readers_in(dataset: Any) -> Iterator[Reader]:
+def _inside(datasets: Iterable[Any], is_wanted: Callable[[Any], bool]) -> Iterator[Any]:
     """Look through PyTorch's Subset and ConcatDataset, another Mix, and wrappers that name their datasets alike."""
-    if isinstance(dataset, Reader):
-        yield dataset
-    elif isinstance(inner := getattr(dataset, "datasets", None), list | tuple):
-        yield from (reader for each in inner for reader in _readers_in(each))
-    elif hasattr(dataset, "dataset"):
-        yield from _readers_in(dataset.dataset)
+    for dataset in datasets:
+        if is_wanted(dataset):
+            yield dataset
+        elif isinstance(inner := getattr(dataset, "datasets", None), list | tuple):
+            yield from _inside(inner, is_wanted)
+        elif hasattr(dataset, "dataset"):
+            yield from _inside([dataset.dataset], is_wanted)
+
+
+def _has(outer: Any, mix: Mix) -> bool:
+    return next(_inside([outer], lambda each: each is mix), None) is mix
 
 
 def _check_labels(one: Reader, other: Reader, names: str) -> None:

@@ -29,7 +29,7 @@ def test_a_bucket_is_estimated_inspected_and_reported(bucket):
 def test_a_list_on_a_bucket_is_read_with_no_build(bucket):
     script = (
         "from clipshard.readers.pytorch import ClipDataset, loader\n"
-        f"clips = ClipDataset.from_list({bucket.csv_path!r}, None, 'replace', num_frames=2, crop=32, keys=['id', 'frames'])\n"
+        f"clips = ClipDataset.from_list({bucket.csv_path!r}, None, 'replace', num_frames=2, crop=32)\n"
         "print(len({each for batch in loader(clips, 4, num_workers=1) for each in batch['id']}), len(clips.failures))"
     )
     said = subprocess.check_output([sys.executable, "-c", script], env=bucket.reader_environment, text=True)

@@ -42,6 +42,20 @@ def faults(case, listed, built):
         )
 
 
+def real_videos(folder):
+    """Yield a line for each clip of the real videos beside FOLDER that differs from a lossless build's."""
+    videos = sorted(Path(sys.argv[1]).resolve().with_name("data").glob("videos/*"))
+    rows = "".join(f"{video},{times}\n" for video in videos for times in ("0,0.9", "0.4,5"))
+    (manifest := folder / "real.csv").write_text("video_path,start,end\n" + rows)
+    config = {"decode_audio": True, "sample_rate": 8000, "short_side": 32, "max_failure_rate": 1}
+    build(manifest, folder / "out", config, frame_format="png")
+    arguments = {"keys": ["id", "video_path", "frames", "timestamps", "audio"], "num_frames": 4, "sampling": "segments"}
+    listed = {item["id"]: item for item in clipshard.Dataset.from_list(manifest, config, "replace", **arguments)}
+    for item in clipshard.Dataset(folder / "out", "real", **arguments):
+        if odd_keys := [key for key in item if not np.array_equal(listed.get(item["id"], {}).get(key), item[key])]:
+            yield f"{item['video_path']} has other {', '.join(odd_keys)} than a build"
+
+
 def main(folder):
     cases = [*check.CASES, *odd.ODD]
     check.VIDEOS.mkdir(exist_ok=True)
@@ -62,7 +76,8 @@ def main(folder):
     ]
     short = [f"{case.file}: {'; '.join(found)}" for case in cases if (found := list(faults(case, listed, built)))]
     print(*short, f"{len(cases) - len(short)} of {len(cases)} cases right", sep="\n")
-    return bool(short)
+    print(*(unlike := list(real_videos(folder))), f"{len(unlike)} clips of the real videos differ", sep="\n")
+    return bool(short or unlike)
 
 
 if __name__ == "__main__":

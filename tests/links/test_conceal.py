@@ -6,7 +6,7 @@ import pyarrow.parquet
 import pytest
 
 import clipshard
-from clipshard.links.conceal import conceal, conceal_all
+from clipshard.links.conceal import conceal, conceal_all, conceal_in_prose
 from support.datasets import context, examples, run
 from support.videos import make_video
 
@@ -84,3 +84,17 @@ def test_no_setting_or_cell_brings_a_secret_into_a_dataset_its_export_or_the_log
     assert context(record, "note") == [f"{link} and more"]
     assert context(record, "caption/string") == ["one", f"{link} is it"]
     assert clipshard.index(out)["label"][0].tolist() == [1]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"\begin{align}x^{2}&y=3\end{align}",
+        r"这个公式是\frac{a}{b}吗?请解释",
+        "What is 2^{10}?Options:",
+        "Visit https://example.com then what is x?a=1",
+    ],
+)
+def test_formulas_and_code_in_prose_stay_and_its_links_secrets_go(text):
+    links = " https://a.com/my best video.mp4?sig=SECRET and www.a.com/v?sig=SECRET"
+    assert conceal_in_prose(text + links) == text + links.replace("?sig=SECRET", "")

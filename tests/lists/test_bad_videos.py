@@ -11,6 +11,7 @@ import clipshard
 from clipshard import Dataset, DatasetError, VideoError
 from clipshard.readers.pytorch import ClipDataset, loader
 from support.datasets import write_manifest
+from support.http_server import Server, status
 from support.videos import make_video, number_of
 
 REASONS = {
@@ -109,3 +110,26 @@ def test_a_whole_upload_is_not_taken_for_a_trimmed_file(sources, tmp_path):
     assert len(dataset[0]["timestamps"]) == 40
     with pytest.raises(VideoError, match="not trimmed"):
         dataset[1]
+
+
+def test_a_row_whose_server_is_back_is_read_again_and_was_reported_once(sources, tmp_path, reports):
+    with Server() as server:
+        rows = [
+            {"id": "link", "video_path": server.serve("/a.mp4", status(503))},
+            *3 * [{"video_path": sources / "plain.mp4"}],
+        ]
+        dataset = Dataset.from_list(
+            write_manifest(tmp_path / "train.csv", rows), {"download_retries": 0}, "replace", keys=["id"]
+        )
+        assert ("link" in (dataset[0]["id"], dataset[0]["id"]), dataset.failures) == (
+            False,
+            {"link": "download_failed"},
+        )
+        server.serve("/a.mp4", (sources / "plain.mp4").read_bytes())
+        assert (dataset[0]["id"], dataset.failures, len(reports())) == ("link", {}, 1)
+
+
+def test_a_row_without_sound_fails_if_asked_to_whatever_the_keys(sources, tmp_path):
+    manifest = write_manifest(tmp_path / "train.csv", [{"video_path": sources / "turned.mp4"}])
+    with pytest.raises(VideoError, match="no sound"):
+        Dataset.from_list(manifest, {"decode_audio": True, "missing_audio": "fail"}, keys=["id"])[0]

@@ -171,6 +171,20 @@ def test_a_slip_is_refused_when_the_list_is_opened(manifest, arguments, message)
         Dataset.from_list(manifest, **arguments)
 
 
+@pytest.mark.parametrize("given", [None, [], ["a.mp4"], [{"video_path": "https://a.com/a.mp4?token=SECRET"}]])
+def test_what_is_no_list_file_is_sent_to_a_data_frame(given):
+    with pytest.raises(UsageError, match="pass a DataFrame") as caught:
+        Dataset.from_list(given)
+    assert "SECRET" not in str(caught.value)
+
+
+def test_a_rate_above_the_configs_is_warned_of(manifest, caplog):
+    Dataset.from_list(manifest, SMALL, fps=30)
+    assert "repeats" not in caplog.text
+    Dataset.from_list(manifest, fps=30)
+    assert "at most 10 frames a second, so fps=30 repeats frames" in caplog.text
+
+
 def test_a_builds_setting_among_the_arguments_is_sent_to_config(manifest):
     with pytest.raises(TypeError, match=r"'short_side'.*config"):
         Dataset.from_list(manifest, short_side=64)

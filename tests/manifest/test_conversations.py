@@ -10,7 +10,7 @@ from clipshard.errors import UsageError
 from clipshard.manifest import read_manifest
 from clipshard.settings.config import resolve
 
-FIRST = (("user", "<video>\nWhat's this?"), ("assistant", "  def f():\n    é\n"))
+FIRST = (("user", "<video>\nWhat's this?"), ("assistant", "  def f():\n    é^{2}&y=3\n"))
 SECOND = (("system", "Be brief."), ("user", "How many?"), ("assistant", "3"))
 NAMES = {"user": "human", "assistant": "gpt", "system": "system"}
 
@@ -77,6 +77,17 @@ def test_a_joined_list_may_use_either_column_and_a_converted_one_both(tmp_path):
     assert [row.conversations for row in read(tmp_path, rows).rows] == [(FIRST,), (SECOND,), (FIRST,)]
 
 
+def test_a_joined_list_may_have_its_paths_in_either_column(tmp_path):
+    rows = read(tmp_path, [FORMS["llava"][0], FORMS["factory"][1]]).rows
+    assert [(row.video_path, row.conversations) for row in rows] == [("a.mp4", (FIRST,)), ("b.mp4", (FIRST,))]
+
+
+def test_what_belongs_to_one_conversation_and_is_not_kept_with_it_is_warned_of(tmp_path):
+    rows = [FORMS["factory"][0] | {"label": is_good, "rejected": "No."} for is_good in (True, False)]
+    unused, merged = read(tmp_path, rows).warnings
+    assert ("'rejected' is not used" in unused, "--nomerge_rows" in merged) == (True, True)
+
+
 def test_content_may_be_a_number_or_parts_and_a_cell_may_have_several(tmp_path):
     parts = [{"type": "video", "video": "a.mp4"}, {"type": "text", "text": "How many?"}]
     said = [{"role": "User", "content": parts}, {"role": "assistant", "content": 3.10, "loss": False}]
@@ -99,6 +110,9 @@ def test_content_may_be_a_number_or_parts_and_a_cell_may_have_several(tmp_path):
         ({"messages": openai(FIRST + SECOND)}, "message 3: only the first message can have the role system"),
         ({"messages": [openai(FIRST), [{}]]}, "messages, conversation 2, message 1:"),
         ({"videos": ["a.mp4", "b.mp4"]}, "videos holds a list of 2, and a row has one video"),
+        ({"videos": [["1.jpg", "2.jpg"]]}, "videos holds a list of frames"),
+        ({"messages": [{"role": "user", "content": [{"type": "video", "video_end": 2}]}]}, "its video has a video_end"),
+        ({"messages": [{"role": "user", "content": 2 * [{"type": "video"}]}]}, "several videos"),
         ({"videos": []}, "the path is empty"),
     ],
 )

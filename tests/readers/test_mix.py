@@ -67,6 +67,30 @@ def test_ranks_agree_on_the_epoch_though_each_has_its_own_mix():
     assert sorted(item for rank in 2 * ranks for item in torch.cat(list(rank)).tolist() if item < 1000) == LARGE
 
 
+def test_every_item_comes_in_time_whatever_epochs_are_left_out():
+    mix, seen = Mix([LARGE, SMALL], [5, 7]), set()
+    for epoch in range(0, 40, 2):
+        mix.set_epoch(epoch)
+        seen.update(mix)
+    assert sorted(seen) == LARGE + SMALL
+
+
+@pytest.mark.parametrize("make", [loader, DataLoader])
+def test_a_mix_cannot_be_split_unless_its_items_keep_their_numbers(make):
+    with pytest.raises(UsageError, match="Split the datasets first"):
+        list(make(Subset(Mix([LARGE, SMALL], [1, 1]), range(20))))
+    batches = make(Subset(Mix([LARGE, SMALL]), range(20)), 20)
+    assert torch.equal(*(next(iter(batches)) for _ in range(2)))
+
+
+def test_the_epoch_reaches_a_dataset_through_a_subset(out):
+    mix, windows = Mix([Subset(Dataset(out, "train", num_frames=1, augment=True), range(9))]), set()
+    for epoch in range(3):
+        mix.set_epoch(epoch)
+        windows.add(tuple(item["timestamps"][0] for item in mix))
+    assert len(windows) == 3
+
+
 def test_a_built_split_and_a_list_are_decoded_into_one_batch(out, listed):
     arguments = {"num_frames": 3, "fps": 4, "crop": 64, "normalize": "imagenet", "keys": ["id", "frames", "label"]}
     mix = Mix([ClipDataset(out, "train", **arguments), listed("ab", **arguments)], weights=[3, 1])
@@ -100,7 +124,7 @@ def test_a_batch_of_unlike_items_says_how_they_differ(out, keys, message):
             read()
 
 
-@pytest.mark.parametrize("weights", [[1], [1, -1], [0, 0], [1, float("nan")], [1, "x"], 3])
+@pytest.mark.parametrize("weights", [[1], [1, -1], [0, 0], [1, float("nan")], [1, "x"], 3, {0: 1, 1: 3}, "31"])
 def test_bad_weights_are_refused(weights):
     with pytest.raises(UsageError, match="weights must be 2 numbers"):
         Mix([LARGE, SMALL], weights)

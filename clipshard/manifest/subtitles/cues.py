@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
 
-from clipshard.links.conceal import conceal
+from clipshard.links.conceal import conceal_in_prose
 from clipshard.notes import Note
 from clipshard.records.rows import Subtitle
 
@@ -55,7 +55,7 @@ def spoken(cues: Iterable[Cue]) -> tuple[Subtitle, ...]:
     subtitles: list[Subtitle] = []
     for cue, text in zip(ordered, _new_texts(ordered), strict=True):
         if text:
-            subtitles.append(Subtitle(start_us=cue.start_us, end_us=cue.end_us, text=conceal(text)))
+            subtitles.append(Subtitle(start_us=cue.start_us, end_us=cue.end_us, text=conceal_in_prose(text)))
         elif cue.text:  # It only holds what the last one said.
             subtitles[-1] = dataclasses.replace(subtitles[-1], end_us=cue.end_us)
     return tuple(subtitles)

@@ -159,6 +159,9 @@ class _Scanner:
         self.sound_first = source.sound_clock.ticks(self.sound_start)
         self.sound_limit = None if end is None else source.sound_clock.ticks(end + PRE_ROLL)
         self.sound_done = source.audio is None
+        self.first_sound = range(*(source.sound_clock.ticks(span.start + after) for after in (0, 1)))
+        self.has_first_sound = False
+        """Once it has, a time that runs back must not cost the first of several clips its sound."""
         self.sound_losses = SoundLosses(source.file, source.kind, (source.audio or source.video).id, has_picture=True)
         self.sound_follows_loss = False
         self.marks: list[Mark] = []
@@ -223,8 +226,9 @@ class _Scanner:
             self.scan.last_sound = packet, stamp
         if self.sound_done or not packet.size:
             return
-        if stamp <= self.sound_first:
+        if stamp <= self.sound_first and not self.has_first_sound:
             self.scan.sound.clear()
+        self.has_first_sound |= stamp in self.first_sound
         self.scan.sound.append((packet, stamp))
         self.sound_losses.add(packet, stamp, self.sound_follows_loss)
         self.sound_follows_loss = False

@@ -33,5 +33,6 @@ def stacked(key: str, values: Sequence[Any], is_column: bool = False) -> Any:
     longest = [max(sides) for sides in zip(*(array.shape for array in arrays), strict=True)]
     result = np.full((len(arrays), *longest), fill, arrays[0].dtype)
     for number, array in enumerate(arrays):
-        result[(number, *map(slice, array.shape), ...)] = array
+        place: tuple[Any, ...] = (number, *map(slice, array.shape), ...)
+        result[place] = array
     return result.tolist() if is_text else result

@@ -13,6 +13,9 @@ from clipshard.readers.items.options import Draw
 from clipshard.readers.items.targets import LabelLists, balanced_weights, joined
 from clipshard.records.rows import TEXT_KINDS
 
+_NEARLY = 0.99
+"""29.97 frames a second pass for 30."""
+
 
 class Items(ABC):
     """A clip gives one item, or with `each`, one for each of its captions or conversations."""
@@ -23,6 +26,11 @@ class Items(ABC):
         self.maker, self.options, self.labels, self._clips = maker, maker.options, labels, clips
         self.firsts = self._number_texts(maker.options.each) if maker.options.each else None
         """With `each`, the number of each clip's first item, and then the number of items."""
+        if (fps := maker.options.fps) and (most := maker.traits.ranges["frame_rate"][1]) < _NEARLY * fps:
+            message = (
+                "%s has at most %g frames a second, so fps=%g repeats frames. Raise the build's or the config's fps."
+            )
+            log.warning(message, maker.traits.name, most, fps)
 
     @abstractmethod
     def draft(self, number: int, draw: Draw | None) -> Draft: ...

@@ -14,8 +14,8 @@ class _Held:
     """Its pool is closed when the last dataset that uses it is gone, or at exit."""
 
     def __init__(self, settings: Settings) -> None:
-        self.pool, self.process = Pool(settings, alone=True), os.getpid()
-        weakref.finalize(self, _close, self.pool, self.process)
+        self.pool = Pool(settings, alone=True)
+        weakref.finalize(self, _close, self.pool, os.getpid())
 
 
 def _close(pool: Pool, process: int) -> None:
@@ -31,16 +31,17 @@ class Decoders:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._held: _Held | None = None
+        self._held: dict[int, _Held] = {}
+        """By process. Threads that start at once agree on one, without a lock that a fork could leave held."""
 
     def run(self, task: object) -> Any:
         """Return a task's one result. A crash or a hang raises VideoError."""
-        if self._held is None or self._held.process != os.getpid():
+        if (held := self._held.get(os.getpid())) is None:
             settings = self._settings
             limits = settings.decoder_timeout, settings.decoder_memory_mb, settings.verbose, settings.worker_count
             started_with = os.getpid(), limits, *storage.options().items(), *os.environ.items()
-            self._held = _shared.setdefault(started_with, _Held(settings))
-        (result,) = run_whole(self._held.pool, task)
+            held = self._held.setdefault(os.getpid(), _shared.setdefault(started_with, _Held(settings)))
+        (result,) = run_whole(held.pool, task)
         return result
 
     def __reduce__(self) -> tuple[Any, ...]:

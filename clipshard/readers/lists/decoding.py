@@ -89,6 +89,8 @@ def _draft(task: MakeItem, facts: ClipFacts, media: SoundMedia) -> Draft:
     recipe, maker, rate = task.recipe, task.maker, task.recipe.settings.sample_rate
     if recipe.settings.decode_audio:
         facts = replace(facts, sample_rate=rate, num_samples=round((media.end - media.start) * rate))
+        if recipe.settings.missing_audio == "fail":
+            media.sound()
     if not maker.fits(facts.height, facts.width):
         raise VideoError(Reason.UNSUPPORTED, maker.misfit(f"its {facts.height}x{facts.width} frames"))
     clip = Clip(task.row, 0, 0, facts, recipe.format, "", None).with_own_annotations()

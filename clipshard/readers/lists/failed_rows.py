@@ -4,6 +4,7 @@ import fcntl
 import os
 import struct
 import weakref
+from collections.abc import Mapping
 from multiprocessing.context import get_spawning_popen
 from multiprocessing.reduction import DupFd
 from typing import Any
@@ -11,7 +12,8 @@ from typing import Any
 from clipshard.errors import Reason
 from clipshard.readers.batch_memory import nameless_file
 
-_REASONS = list(Reason)
+_REASONS = [*Reason, None]
+"""None notes that a row has been read after all."""
 _NOTE = struct.Struct("qq8s")
 """A row, its reason, and a mark by which the writer knows its own note."""
 
@@ -28,7 +30,8 @@ class FailedRows:
         fcntl.fcntl(self._file, fcntl.F_SETFL, os.O_APPEND)
         os.write(self._file, notes)
         self._read = 0
-        self._known: dict[int, tuple[int, bytes]] = {}
+        self._first_marks: dict[int, bytes] = {}
+        self._failed: dict[int, Reason] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (b"", DupFd(self._file)) if get_spawning_popen() else (self._notes(0),)
@@ -37,23 +40,20 @@ class FailedRows:
         size = os.fstat(self._file).st_size
         return os.pread(self._file, size - size % _NOTE.size - start, start)
 
-    def _caught_up(self) -> dict[int, tuple[int, bytes]]:
+    def reasons(self) -> Mapping[int, Reason]:
+        """Return the rows that have failed, and have not been read since."""
         notes = self._notes(start := self._read)
-        for row, reason, mark in _NOTE.iter_unpack(notes):
-            self._known.setdefault(row, (reason, mark))
+        for row, number, mark in _NOTE.iter_unpack(notes):
+            self._first_marks.setdefault(row, mark)
+            if reason := _REASONS[number]:
+                self._failed[row] = reason
+            else:
+                self._failed.pop(row, None)
         self._read = start + len(notes)
-        return self._known
+        return self._failed
 
-    def add(self, row: int, reason: Reason) -> bool:
+    def note(self, row: int, reason: Reason | None) -> bool:
         """Return whether this is the first word of that row."""
         os.write(self._file, _NOTE.pack(row, _REASONS.index(reason), mark := os.urandom(8)))
-        return self._caught_up()[row][1] == mark
-
-    def __contains__(self, row: int) -> bool:
-        return row in self._caught_up()
-
-    def __len__(self) -> int:
-        return len(self._caught_up())
-
-    def reasons(self) -> dict[int, Reason]:
-        return {row: _REASONS[reason] for row, (reason, _) in sorted(self._caught_up().items())}
+        self.reasons()
+        return self._first_marks[row] == mark

@@ -3,6 +3,7 @@
 import math
 import sys
 import weakref
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from itertools import chain
@@ -89,8 +90,8 @@ class ListItems(Items):
         return self._rows.text_counts[:, kind].astype(np.int64)
 
     def failures(self) -> dict[str, str]:
-        reasons = self._failed.reasons() if self._failed else {}
-        return {self._rows[row].id: str(reason) for row, reason in reasons.items()}
+        reasons = dict(self._failed.reasons()) if self._failed else {}
+        return {self._rows[row].id: str(reasons[row]) for row in sorted(reasons)}
 
     def drafts(self, numbers: Sequence[int], draws: Sequence[Draw | None], cores: int = 1) -> list[Draft]:
         asked = zip(numbers, draws, strict=True)
@@ -99,21 +100,26 @@ class ListItems(Items):
     def draft(self, number: int, draw: Draw | None) -> Draft:
         if (failed := self._failed) is None:
             return self._decoded(*self.place(number), draw)
-        most = self._recipe.settings.max_failure_rate
-        for row, text in map(self.place, self._candidates(number, draw, most)):
-            if row not in failed:
+        most, last = self._recipe.settings.max_failure_rate, ""
+        for turn, (row, text) in enumerate(map(self.place, self._candidates(number, draw, most))):
+            before = failed.reasons().get(row)
+            if before is None or (before is Reason.DOWNLOAD_FAILED and not turn):  # Its server may be back.
                 try:
-                    return self._decoded(row, text, draw)
+                    draft = self._decoded(row, text, draw)
                 except VideoError as error:
-                    if failed.add(row, error.reason):
+                    last = f" The last was {error}"
+                    if error.reason is not before and failed.note(row, error.reason):
                         log.warning("Another row stands in for a bad one (%s). %s", error.reason, error)
-            if len(failed) > most * self._rows_with_items:
+                else:
+                    if before:
+                        failed.note(row, None)
+                    return draft
+            if len(failed.reasons()) > most * self._rows_with_items:
                 break
-        reasons = list(failed.reasons().values())
-        usual = max(set(reasons), key=reasons.count)
+        reasons = Counter(list(failed.reasons().values()))
         raise DatasetError(
-            f"{len(failed):,} of the {self._rows_with_items:,} rows of {self._rows.name} have failed so far, "
-            f"too many for a max_failure_rate of {float(most):g}. The usual reason is {usual}. {usual.words}"
+            f"{reasons.total():,} of the {self._rows_with_items:,} rows of {self._rows.name} have failed so far, too "
+            f"many for a max_failure_rate of {float(most):g}. The usual reason is {reasons.most_common(1)[0][0]}.{last}"
         )
 
     def _candidates(self, number: int, draw: Draw | None, most: Fraction) -> Iterator[int]:

@@ -23,6 +23,7 @@ from clipshard.records.rows import TEXT_KINDS, Row
 from clipshard.settings import Settings
 from clipshard.settings.config import resolve
 from clipshard.steps.plan.listing import fixed_labels, row_finisher
+from clipshard.storage.extensions import MEDIA_EXTENSIONS
 
 if TYPE_CHECKING:
     import pandas
@@ -75,9 +76,14 @@ class ListedRows:
 @contextmanager
 def _as_files(csv_path: Any, settings: Settings) -> Iterator[Settings]:
     if not hasattr(csv_path, "columns"):
-        if (given := resolve(settings, {"csv_path": csv_path})).csv_path is None:
-            raise UsageError("csv_path is needed.")
-        yield given
+        paths = csv_path if isinstance(csv_path, list | tuple) else [csv_path]
+        are_paths = all(isinstance(each, str | os.PathLike) and each for each in paths)
+        if not (paths and are_paths) or any(os.fspath(each).lower().endswith(MEDIA_EXTENSIONS) for each in paths):
+            raise UsageError(
+                "from_list takes the path of a list, such as a CSV file, or several. For rows or videos' paths that "
+                'you have in Python, pass a DataFrame, as in pandas.DataFrame({"video_path": paths}).'
+            )
+        yield resolve(settings, {"csv_path": csv_path})
         return
     from clipshard.manifest.data_frame import to_parquet
 
