@@ -110,7 +110,7 @@ def from_list(footage: Footage, folder: Path, rounds: int) -> Iterator[Result]:
             turns = {OURS: partial(time_of, "our_list", manifest=manifest)}
             for rival in ("torchcodec", "decord"):
                 turns[rival] = partial(time_of, "rival_list", videos=videos, rival=rival, scaled=None)
-                turns |= {f"{rival}, scaling": partial(turns[rival], scaled=scaled)} if scaled else {}
+                turns |= {f"{rival} scaling": partial(turns[rival], scaled=scaled)} if scaled else {}
             yield race(f"`from_list`, {name}, {sampling}", turns, rounds)
 
 

@@ -9,6 +9,7 @@ from functools import partial
 from itertools import chain
 from typing import IO, TypeVar
 
+from clipshard import heartbeat
 from clipshard.errors import Reason, VideoError
 from clipshard.links.answer import FIRST_BYTES, Answer, status_text
 from clipshard.links.connection import Session, requesting
@@ -142,6 +143,7 @@ class Client:
             if wanted == math.inf:
                 self._reserve(file.tell() + len(chunk))
             file.write(chunk)
+            heartbeat.still_waiting()
             if file.tell() >= wanted:
                 return
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import shutil
 
 import av
@@ -143,6 +144,19 @@ def test_copies_of_which_the_list_says_different_things_are_listed_and_kept(proj
         project.video(name, pan())
     project.build([{"id": name, column: value} for name, value in zip("abc", "122", strict=True)], **settings)
     assert project.search() == {"a": True, "b": True, "c": False}
+
+
+def test_a_copy_with_other_conversations_is_kept_and_one_that_is_given_others_comes_back(project):
+    def rows(questions):
+        said = (json.dumps([{"role": "user", "content": text}]) for text in questions)
+        return [{"id": name, "chat": each} for name, each in zip("abc", said, strict=True)]
+
+    for name in "abc":
+        project.video(name, pan())
+    project.build(rows("122"), conversation_column="chat")
+    assert project.search() == {"a": True, "b": True, "c": False}
+    assert project.drop(rows("122"), conversation_column="chat") == {"a", "b"}
+    assert project.drop(rows("123"), conversation_column="chat") == {"a", "b", "c"}
 
 
 def tones(seed):

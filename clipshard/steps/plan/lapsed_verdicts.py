@@ -19,7 +19,7 @@ from clipshard.errors import DatasetError, VideoError, log
 from clipshard.links.locations import under
 from clipshard.manifest.locate import find
 from clipshard.records.annotations.clip import within
-from clipshard.records.rows import Row
+from clipshard.records.rows import Conversation, Row
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.recipe import Recipe
 from clipshard.storage.threads import parallel_map
@@ -100,6 +100,6 @@ def _staying(clips: Mapping[str, tuple[Row, Found]], recipe: Recipe) -> set[str]
     return {key for key, clip in zip(keys, published, strict=True) if not (rules.unknown(clip) or rules.of_clip(clip))}
 
 
-def _said(row: Row, found: Found) -> tuple[set[str], set[str]]:
+def _said(row: Row, found: Found) -> tuple[set[str], set[str], set[Conversation]]:
     own = within(row, found.entry.facts)
-    return set(own.labels), set(own.captions)
+    return set(own.labels), set(own.captions), set(own.conversations)
