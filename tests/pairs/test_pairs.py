@@ -236,8 +236,10 @@ def test_features_build_read_rebuild_and_export_together(case, stock, models, se
     items = check_dataset(fresh, case, description)
     check_export(fresh, tmp_path / "export", rng.choice(["webdataset", "folder"]), items)
     check_list(case, write_list(case, paths, tmp_path), settings_of(case, tmp_path, models), tmp_path / "lossless")
-    first, before = built(another(case, rng), out)["version"], shard_bytes(out)
-    second = built(case, out, keep_versions=2)["version"]
+    first, before = built(earlier := another(case, rng), out)["version"], shard_bytes(out)
+    # One row with no end in the place of a video's several is what a list that was cut short looks like.
+    joins_rows = earlier["annotation"] == "span_clips" != case["annotation"]
+    second = built(case, out, keep_versions=2, max_removed_rate=1 if joins_rows else None)["version"]
     assert records(out) == records(fresh)
     take_a_away()
     if second != first:
