@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from clipshard import heartbeat
 from clipshard.readers.items.batches import Draft
 from clipshard.readers.items.maker import ItemMaker
 from clipshard.readers.items.options import Draw
@@ -20,6 +21,7 @@ class MakeItem:
     maker: ItemMaker
 
     def run(self, _: Settings) -> Iterator[Draft]:
-        from clipshard.readers.lists.decoding import draft_of
+        with heartbeat.waiting_for_storage():
+            from clipshard.readers.lists.decoding import draft_of
 
         yield draft_of(self)

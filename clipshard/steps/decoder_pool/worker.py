@@ -73,7 +73,8 @@ def main(descriptor: int, parent: int, signs: int) -> None:
     connection.send((Message.DONE, None))
     while True:
         try:
-            task = connection.recv()
+            with heartbeat.waiting_for_storage():  # A process's first task of a kind imports modules.
+                task = connection.recv()
         except EOFError:
             return
         try:
