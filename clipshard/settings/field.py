@@ -105,6 +105,7 @@ def exact(expected: str, allowed: Callable[[Fraction], bool]) -> Parser[Fraction
 
 
 seconds = exact("a number of seconds, 0.001 or more", lambda number: number >= Fraction(1, 1000))
+frame_rate = exact("a rate above 0, up to 1000", lambda rate: 0 < rate <= 1000)
 
 
 def choice(*words: str) -> Parser[str]:

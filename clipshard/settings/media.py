@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from clipshard.settings.field import choice, exact, optional, seconds, setting, switch, text, whole, word_or
+from clipshard.settings.field import choice, exact, frame_rate, optional, seconds, setting, switch, text, whole, word_or
 from clipshard.settings.functions import UserFunction, user_function
 
 LARGEST_SIDE = 8192
@@ -32,7 +32,7 @@ class MediaSettings:
 
     fps: Fraction | str = setting(
         Fraction(10),
-        word_or("native", exact("a rate above 0, up to 1000", lambda rate: 0 < rate <= 1000)),
+        word_or("native", frame_rate),
         "How many frames to take a second (`12.5`, `30000/1001`), or `native` for every frame.",
     )
     num_frames: int | None = setting(
@@ -73,7 +73,7 @@ class MediaSettings:
     )
     image_rate: Fraction | None = setting(
         None,
-        optional(exact("a rate above 0, up to 1000", lambda rate: 0 < rate <= 1000)),
+        optional(frame_rate),
         "How many images make a second, in the sources that are folders of numbered images.",
     )
     image_pattern: str | None = setting(

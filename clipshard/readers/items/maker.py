@@ -83,7 +83,7 @@ class ItemMaker:
         height, width = self.options.crop
         return f"A crop of {height}x{width} does not fit {frames}. Crop less, set scale, or use a larger short_side."
 
-    def draft(self, subject: Subject, contents: Contents, media: ClipMedia, draw: Draw | None, text: int = 0) -> Draft:
+    def draft(self, subject: Subject, contents: Contents, media: ClipMedia, draw: Draw | None, text: int) -> Draft:
         """Return the draft of a clip whose frames and sound come from `media`, and all else from `contents`.
 
         `text` is the number of the caption or the conversation that `each` makes the item of.

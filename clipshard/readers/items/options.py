@@ -12,7 +12,7 @@ from clipshard.errors import UsageError
 from clipshard.readers.normalization import Normalization, Normalize
 from clipshard.records.rows import TEXT_KINDS
 from clipshard.settings import SPECS
-from clipshard.settings.field import Parser, T, checked, choice, exact, setting, specs, switch, whole
+from clipshard.settings.field import Parser, T, checked, choice, exact, frame_rate, setting, specs, switch, whole
 
 
 class ItemArguments(TypedDict, total=False):
@@ -67,7 +67,7 @@ class ItemOptions:
     keys: tuple[str, ...] | None = setting(None, _keys)
     num_frames: int | None = setting(None, whole(1))
     stride: int = setting(1, whole(1))
-    fps: Fraction | None = setting(None, exact("a rate above 0, up to 1000", lambda rate: 0 < rate <= 1000))
+    fps: Fraction | None = setting(None, frame_rate)
     sampling: str = setting("window", choice("window", "segments"))
     pad: str = setting("last", choice("last", "zeros"))
     crop: tuple[int, int] | None = setting(None, _crop)

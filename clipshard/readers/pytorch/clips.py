@@ -53,11 +53,7 @@ class ClipDataset(Reader, Dataset[Any]):
         transform: Transform = None,
         **options: Unpack[ItemArguments],
     ) -> Self:
-        """Return the items that a lossless build of a list would give, with no build: each is decoded as it is read.
-
-        `config` has the build's settings. A bad row raises VideoError, or with `on_error="replace"` is reported once,
-        and another row stands in for it. `labels` fixes the label numbers, as in `labels=train.labels`.
-        """
+        """Return the items of `clipshard.Dataset.from_list`, as tensors. It takes that method's arguments."""
         from clipshard.readers.lists.items import ListItems
 
         dataset = cls.__new__(cls)
