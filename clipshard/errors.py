@@ -2,6 +2,7 @@
 
 import logging
 from enum import StrEnum
+from fractions import Fraction
 from typing import Self, cast
 
 log = logging.getLogger("clipshard")
@@ -63,6 +64,7 @@ class Reason(Code):
     OUT_OF_MEMORY = "out_of_memory", "Raise decoder_memory_mb, or set segment_seconds."
     FUNCTION_FAILED = "function_failed", "Correct the function that frame_transform names."
     FEATURE_FAILED = "feature_failed", "Correct the feature that the detail names, or take the row out."
+    UNFIT = "unfit", "Allow a smaller count or size, or build the list, which drops such clips."
 
 
 class VideoError(ClipshardError):
@@ -84,3 +86,18 @@ class VideoError(ClipshardError):
         if isinstance(error, FileNotFoundError):
             return cls(Reason.MISSING, f"there is no file at {path}.")
         return cls(Reason.UNREADABLE, f"{path} can't be read: {error.strerror}.")
+
+
+class Unfit(VideoError):
+    """An intact clip that can't have the count or the size that is asked for. To a build it is dropped, not failed."""
+
+    rule: str
+    """The setting that it can't meet."""
+    end: Fraction | None = None
+    """Where the clip ends."""
+
+    @classmethod
+    def of(cls, rule: str, detail: str, end: Fraction | None = None) -> "Unfit":
+        error = cls(Reason.UNFIT, detail)
+        error.rule, error.end = rule, end
+        return error

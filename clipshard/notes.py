@@ -22,6 +22,8 @@ class Note(StrEnum):
     BOX_BETWEEN_FRAMES = "box_between_frames"
     BOX_PAST_END = "box_past_end"
     DIM_FRAMES = "dim_frames"
+    ENLARGED = "enlarged"
+    SLOW_SOURCE = "slow_source"
 
 
 MEANINGS = {
@@ -44,6 +46,11 @@ MEANINGS = {
         "lay past the end of the video or its last piece. If the list counts frames from 1, set first_frame",
     ),
     Note.DIM_FRAMES: ("clip", "came out nearly black, from 16-bit images that use little of their range. Scale them"),
+    Note.ENLARGED: ("clip", "had to be enlarged to fill the bucket. To drop such clips, add upscale <= 1 to keep"),
+    Note.SLOW_SOURCE: (
+        "clip",
+        "had fewer frames a second than fps, so frames repeat. To drop such clips, test source_frame_rate in keep",
+    ),
 }
 """For each note: what is counted, and the rest of the sentence."""
 

@@ -18,7 +18,7 @@ from clipshard.pipeline.logs import set_up_logs
 from clipshard.settings.config import nearest
 from clipshard.text import printable
 
-COMMANDS = ("build", "demo", "duplicates", "export", "inspect", "report", "restore", "scan", "verify")
+COMMANDS = ("build", "demo", "duplicates", "export", "inspect", "prepare", "report", "restore", "scan", "verify")
 
 _INTERRUPTED = 130
 
@@ -73,7 +73,7 @@ def run(words: Sequence[str], owns_process: bool = False) -> int:
     try:
         return _dispatch(words, owns_process)
     except KeyboardInterrupt:
-        is_build = words[0] == "build" and "--estimate" not in words
+        is_build = words[0] in ("build", "prepare") and "--estimate" not in words
         note = " Finished clips are kept: run the same command again to go on." if is_build else ""
         print(f"\nStopped.{note}", file=sys.stderr)
         return _INTERRUPTED

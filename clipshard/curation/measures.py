@@ -11,11 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.curation.bars import inside_bars
+from clipshard.curation.change import ChangeMeter
+from clipshard.curation.colour_bars import colour_bar_share
 from clipshard.curation.motion import MotionMeter
 from clipshard.curation.thumbnails import halved, shrunk, spaced
 from clipshard.records.formats.base import Image, Sound
 
 PICTURE_SCORES = ("black", "frozen", "bars", "motion", "sharpness")
+EXTRA_SCORES = ("colour_bars", "local_change")
 SOUND_SCORES = ("silent", "loudness")
 
 _SHORT_SIDE, _LONGEST_SIDE = 128, 512
@@ -36,9 +39,10 @@ def steps_to_measure(times_us: Sequence[int]) -> list[int]:
 
 
 def picture_scores(frames: Iterable[Image], times_us: Sequence[int], end_us: int) -> dict[str, float]:
-    """Return PICTURE_SCORES for one or more RGB frames, each of which stands for the time up to the next."""
+    """Return all scores of one or more RGB frames, each of which stands for the time up to the next."""
     lengths = np.maximum(np.diff([*times_us, end_us]), 1).tolist()
     black_us, freezes, motion, detail = 0, _Freezes(sum(lengths)), MotionMeter(sum(lengths)), _Detail()
+    change, patterned_us = ChangeMeter(), 0.0
     for frame, time, length in zip(frames, times_us, lengths, strict=True):
         colour = _resized(frame)
         grey = np.asarray(cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY), np.uint8)
@@ -49,6 +53,8 @@ def picture_scores(frames: Iterable[Image], times_us: Sequence[int], end_us: int
             black_us += length
         else:
             detail.add(grey)
+            change.add(small)
+            patterned_us += length * colour_bar_share(colour)
     picture = rows, columns = inside_bars(detail.brightest if detail.count else np.zeros_like(grey))
     return {
         "black": black_us / sum(lengths),
@@ -58,6 +64,8 @@ def picture_scores(frames: Iterable[Image], times_us: Sequence[int], end_us: int
             slice(rows.start // 2, rows.stop // 2), slice(columns.start // 2, columns.stop // 2)
         ),
         "sharpness": detail.sharpness(picture),
+        "colour_bars": min(1.0, patterned_us / sum(lengths) * grey.size / grey[picture].size),
+        "local_change": change.local_change(),
     }
 
 

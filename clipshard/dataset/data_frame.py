@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 _SHOWN = (
     *("source", "row", "segment", "start_us", "end_us", "clamped", "frames", "height", "width", "frame_rate"),
-    *("sample_rate", "num_samples", "has_audio", "source_height", "source_width", "shard", "offset", "length"),
+    *("sample_rate", "num_samples", "has_audio", "source_height", "source_width", "source_frame_rate", "upscale"),
+    *("shard", "offset", "length"),
 )
 """The index's other columns serve only the next build."""
 

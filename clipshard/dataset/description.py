@@ -20,7 +20,7 @@ from clipshard.records.record_format import RecordFormat
 from clipshard.storage.own_folders import META
 
 FORMAT = "clipshard"
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 _CHECKSUM = re.compile("[0-9a-f]*")
 
 

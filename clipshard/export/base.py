@@ -18,6 +18,7 @@ class Target(ABC):
     num_pieces: int
     endings: tuple[str, ...]
     """Of the files that each clip has, such as `mp4`."""
+    may_have_captions: bool
 
     has_a_file_a_clip: ClassVar[bool] = False
 

@@ -1,7 +1,7 @@
-"""The dataset card, which tells Hugging Face's `load_dataset(DEST)` which files are which split.
+"""The dataset card, which tells people what an export holds, and Hugging Face which files are which split.
 
-Without one it goes by words in their names, and takes `trainlist01` and `testlist01` for one split. Each export leaves
-its entry beside its receipts, and the card lists the entries of all exports in the folder.
+Without one that goes by words in their names, and takes `trainlist01` and `testlist01` for one split. Each export
+leaves its entry beside its receipts, and the card lists the entries of all exports in the folder.
 """
 
 import hashlib
@@ -12,6 +12,7 @@ from typing import Any
 import yaml
 
 from clipshard import storage
+from clipshard.export.contents import contents_of
 from clipshard.export.destination import HIDDEN
 from clipshard.export.job import Export
 
@@ -20,7 +21,8 @@ _STANDALONE = ".huggingface.yaml"
 """Hugging Face reads this too, and it overrules the README."""
 _ENTRY = "card.yaml"
 _MARK = "# clipshard export keeps this file up to date until it is edited. "
-_TEXT = "These clips were exported by clipshard. Load them with `datasets.load_dataset` and the path of this folder.\n"
+_TEXT = "These clips were exported by clipshard."
+_LOADING = " Load them with `datasets.load_dataset` and the path of this folder."
 
 
 def write_card(exports: Sequence[Export]) -> list[str]:
@@ -29,34 +31,38 @@ def write_card(exports: Sequence[Export]) -> list[str]:
     A README that is not ours stays as it is. If it has no `configs`, they go into a file beside it.
     """
     folder = exports[0].destination.folder
-    own: dict[str, dict[str, Any]] = {}
-    for export in exports:
-        if patterns := export.target.data_files:
-            entry = own[export.destination.name] = {
-                "split": export.target.split,
-                "path": patterns,
-                "kind": [type(export.target).__name__.lower(), *export.target.endings],
-                "fingerprint": export.destination.fingerprint,
-                "file": next(iter(export.target.names(())), ""),
-            }
-            storage.write(storage.join(export.destination.receipts, _ENTRY), yaml.safe_dump(entry).encode())
-    if not own:
-        return []
-    entries = dict(_other_entries(folder)) | own
-    header = yaml.safe_dump({"configs": _configs([entries[name] for name in sorted(entries)])}, sort_keys=False)
+    written = {export.destination.name: _written_entry(export) for export in exports}
+    entries = [entry for _, entry in sorted((dict(_other_entries(folder)) | written).items())]
+    own = {name: entry for name, entry in written.items() if entry["path"]}
+    configs = _configs([entry for entry in entries if entry["path"]])
+    header = yaml.safe_dump({"configs": configs}, sort_keys=False) if configs else ""
+    about = "\n".join([_TEXT + _LOADING * bool(configs) + "\n", *(entry.get("contents", "") for entry in entries)])
     readme, standalone = (storage.join(folder, name) for name in (README, _STANDALONE))
     theirs = {path: text for path in (readme, standalone) if (text := _read(path)) is not None and not _is_ours(text)}
     if standalone not in theirs and storage.exists(standalone):
         storage.delete(standalone)
     if readme not in theirs:
-        storage.write(readme, _signed(f"---\n{header}{_MARK}\n---\n\n{_TEXT}"))
+        storage.write(readme, _signed(f"---\n{header}{_MARK}\n---\n\n{about}"))
     if cards := [text for text in theirs.values() if re.search(r"(?m)^configs:", text)]:
         return [entry["split"] for entry in own.values() if entry["split"] not in cards[-1]]
     if readme in theirs and standalone in theirs:
         return [entry["split"] for entry in own.values()]
-    if readme in theirs:
+    if readme in theirs and configs:
         storage.write(standalone, _signed(f"{header}{_MARK}\n"))
     return []
+
+
+def _written_entry(export: Export) -> dict[str, Any]:
+    entry = {
+        "split": export.target.split,
+        "path": export.target.data_files,
+        "kind": [type(export.target).__name__.lower(), *export.target.endings],
+        "fingerprint": export.destination.fingerprint,
+        "file": next(iter(export.target.names(())), ""),
+        "contents": contents_of(export),
+    }
+    storage.write(storage.join(export.destination.receipts, _ENTRY), yaml.safe_dump(entry).encode())
+    return entry
 
 
 def _other_entries(folder: str) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -1,13 +1,14 @@
-"""`--to folder`: files for each clip, and the `metadata.jsonl` that Hugging Face's folder loaders read."""
+"""`--to folder`: files for each clip, and the `metadata.jsonl` that Hugging Face and video trainers read."""
 
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from clipshard.dataset.entries import Entry
 from clipshard.export.base import Target
 from clipshard.export.destination import Staging
-from clipshard.export.samples import SOUND, VIDEO, SampleReader
+from clipshard.export.samples import CAPTION, SOUND, VIDEO, SampleReader
 from clipshard.storage.threads import parallel_map
 
 
@@ -34,16 +35,36 @@ class Folder(Target):
             return {self.endings[0]: f"{key}.npy"}
         return {ending: f"{key}.{ending}" for ending in self.endings}
 
+    @property
+    def _has_media(self) -> bool:
+        """Trainers on features list their folder, and expect nothing but arrays in it."""
+        return VIDEO in self.endings or SOUND in self.endings
+
     def names(self, keys: Iterable[str]) -> Iterable[str]:
         yield self.listing
-        yield from (f"{self.split}/{name}" for key in keys for name in self._files(key).values())
+        for key in keys:
+            caption = [f"{key}.{CAPTION}"] if self.may_have_captions and self._has_media else []
+            yield from (f"{self.split}/{name}" for name in [*self._files(key).values(), *caption])
 
     def write(self, piece: int, entries: Sequence[Entry], samples: SampleReader, staging: Staging) -> None:
         def files() -> Iterable[tuple[str, bytes]]:
             for sample in samples.each(entries, samples.sample):
                 names = list(self._files(sample.key).values())
                 line = {"file_name": names[0], "files": names} if names else {}
-                staging.listing.append(json.dumps(line | sample.facts) + "\n")
+                facts = _for_trainers(sample.facts, names[0], samples) if VIDEO in self.endings else sample.facts
+                staging.listing.append(json.dumps(line | facts) + "\n")
+                if samples.most_captions and self._has_media:
+                    yield f"{self.split}/{sample.key}.{CAPTION}", facts["caption"].encode()
                 yield from zip((f"{self.split}/{name}" for name in names), sample.files.values(), strict=True)
 
         list(parallel_map(lambda file: staging.write(*file), files(), staging.folder))
+
+
+def _for_trainers(facts: dict[str, Any], video: str, samples: SampleReader) -> dict[str, Any]:
+    """Add `video` and `prompt`. A column named `prompt` keeps its place only if there are no captions."""
+    if "prompt" in facts and samples.most_captions:
+        name = "prompt_"
+        while name in facts:
+            name += "_"
+        facts = facts | {"prompt": facts["caption"], name: facts["prompt"]}
+    return {"video": video, "prompt": facts["caption"]} | facts

@@ -22,7 +22,7 @@ from clipshard.settings.cores import usable_cores
 
 T = TypeVar("T")
 
-VIDEO, SOUND = "mp4", "flac"
+VIDEO, SOUND, CAPTION = "mp4", "flac", "txt"
 _RESERVED = {"video", "files", "labels", "label_numbers", "captions"}
 """Names that an export, or Hugging Face's loader, may put beside the declared fields."""
 
@@ -76,7 +76,7 @@ class SampleReader:
     def sample(self, entry: Entry) -> Sample:
         contents = self.split.contents(entry)
         files = {ending: self._file(contents, ending) for ending in self.endings}
-        return Sample(self.keys.key(entry.id, entry.source), self.facts(entry, contents), files)
+        return Sample(self.keys.key(entry.id, entry.source, entry.facts.start_us), self.facts(entry, contents), files)
 
     def record(self, entry: Entry) -> bytes:
         """Return a clip's record. If that stores an MP4 file, it gets the one that a sample has."""

@@ -11,7 +11,7 @@ from clipshard.dataset.entries import Entry
 from clipshard.export.base import Target
 from clipshard.export.columns import shows_its_type
 from clipshard.export.destination import Staging
-from clipshard.export.samples import SampleReader
+from clipshard.export.samples import CAPTION, SampleReader
 
 _SCHEMA_SAMPLES = 5
 """Hugging Face's loader takes the JSON's types from this many samples, and an empty list or a null tells it none."""
@@ -35,7 +35,7 @@ class WebDataset(Target):
             tarfile.open(fileobj=cast(BinaryIO, file), mode="w|", format=tarfile.PAX_FORMAT) as tar,
         ):
             for sample in samples.each(entries, samples.sample):
-                caption = {"txt": sample.facts["caption"].encode()} if samples.most_captions else {}
+                caption = {CAPTION: sample.facts["caption"].encode()} if samples.most_captions else {}
                 for ending, data in {"json": json.dumps(sample.facts).encode(), **caption, **sample.files}.items():
                     member = tarfile.TarInfo(f"{sample.key}.{ending}")  # It has no owner and no date.
                     member.size = len(data)

@@ -1,5 +1,6 @@
 """Chooses among the formats in which a site offers a video."""
 
+import math
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -25,8 +26,10 @@ class Needs:
 
     @classmethod
     def of(cls, settings: Settings) -> "Needs":
-        side = max(settings.size) if settings.size else settings.short_side
-        if isinstance(side, str) or settings.video_filter or counts_source_pixels(settings):  # A filter may crop.
+        sizes = settings.size_buckets or [*filter(None, [settings.size])]
+        side = max(map(max, sizes), default=math.isqrt(settings.max_pixels or 0) or settings.short_side)
+        may_crop = settings.video_filter or settings.crop_bars
+        if isinstance(side, str) or may_crop or counts_source_pixels(settings):
             return cls(None, settings.decode_audio)
         return cls(max(side, _LEAST_SIDE), settings.decode_audio)
 

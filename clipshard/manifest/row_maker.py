@@ -69,7 +69,7 @@ class RowMaker:
         self._removed = dict.fromkeys(map(ord, "\0" + (settings.label_remove or "")))
         self._known_labels: dict[str, tuple[str, ...]] = {}
         self._count = self.backward_spans = self.outside_boxes = 0
-        places = (columns.path, columns.id, columns.label, *columns.slots.values())
+        places = (columns.path, columns.id, columns.label, columns.caption, *columns.slots.values())
         self._guarded = {place for place in places if place is not None} if table.delimiter else set()
         self.by_span: list[int] = []
         """The columns of which each span's clip gets its own value."""

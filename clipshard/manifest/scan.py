@@ -1,16 +1,18 @@
-"""Lists a tree of class folders as manifests."""
+"""Lists a tree of videos as manifests. Class folders give their labels, and text files their captions."""
 
 import hashlib
 import os
 import posixpath
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from itertools import filterfalse
 
 from clipshard import storage
 from clipshard.errors import UsageError
 from clipshard.manifest.read import read_manifest
+from clipshard.manifest.sidecars import caption_files, read_captions
 from clipshard.manifest.split_folders import by_split, own_split
 from clipshard.manifest.split_names import kind_of_folder
 from clipshard.media.image_series import numbered_images
@@ -28,6 +30,7 @@ class Video:
     """From the tree's top."""
     label: str
     """The top folder that it is in, other than its split's. A file beside those folders has none."""
+    caption: str = ""
 
     @property
     def is_sound(self) -> bool:
@@ -44,6 +47,8 @@ class Tree:
 
     videos: list[Video] = field(default_factory=list)
     left_out: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    guessed: list[str] = field(default_factory=list)
+    """The caption files whose encoding had to be guessed."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +70,7 @@ def scan(
 ) -> Written:
     """Write a manifest for each split of the videos under `folder`, and one for validation if asked.
 
-    `encoding` is that of the names in an archive.
+    `encoding` is that of the names in an archive, and of the captions that are not UTF-8.
     """
     if csv_path:
         _check_is_file(csv_path)
@@ -94,6 +99,10 @@ def scan(
     labelled = (videos for videos in manifests.values() if any(video.label for video in videos))
     if loose := [video.path for videos in labelled for video in videos if not video.label]:
         warnings.append(f"No label for {counted(len(loose), 'video')} outside the class folders: {some(loose)}.")
+    if tree.guessed:
+        warnings.append(f"Check --encoding, which was guessed for {some(tree.guessed, 3)}.")
+    if len(tree.videos) > len(bare := [video.path for video in tree.videos if not video.caption]) > 0:
+        warnings.append(f"No caption for {counted(len(bare), 'video')}: {some(bare)}.")
 
     prefix = _prefix(folder, storage.parent(train_path))
     if validation_fraction:
@@ -127,9 +136,9 @@ def _manifests(folder: str, csv_path: str | None, tree: Tree, holds_out: bool) -
     home = folder
     while storage.is_in_archive(home):
         home = storage.parent(home)
-    by_name = {video.path.rstrip("/"): video.path for video in tree.videos}
+    by_name = {video.path.rstrip("/"): video for video in tree.videos}
     splits = {
-        split: {by_name[name]: label for name, label in labels.items()}
+        split: {by_name[name].path: replace(by_name[name], label=label) for name, label in labels.items()}
         for split, labels in by_split(list(by_name)).items()
     }
     if not splits:
@@ -141,11 +150,11 @@ def _manifests(folder: str, csv_path: str | None, tree: Tree, holds_out: bool) -
             f"{folder} has the splits {some(list(splits))} already. Leave --validation_fraction out, or scan one."
         )
     tree.left_out["outside the folders of the splits"] = [
-        video.path for video in tree.videos if not any(video.path in labels for labels in splits.values())
+        video.path for video in tree.videos if not any(video.path in own for own in splits.values())
     ]
     manifests = {
-        _path_beside(csv_path or storage.join(home, "train.csv"), split): [Video(*each) for each in labels.items()]
-        for split, labels in splits.items()
+        _path_beside(csv_path or storage.join(home, "train.csv"), split): list(videos.values())
+        for split, videos in splits.items()
     }
     return manifests, next(iter(manifests))
 
@@ -159,11 +168,14 @@ def read_tree(folder: str, encoding: str | None = None, with_images: bool = Fals
     """Folders of images beside videos may be their thumbnails, and are then listed only `with_images`."""
     top = storage.as_stored(folder, encoding)
     if not storage.scheme(top) and not os.path.isdir(top) and not storage.is_in_archive(top):
-        raise UsageError(f"{folder} is not a folder. Name the one that holds a folder for each class.")
+        raise UsageError(f"{folder} is not a folder. Name the one that holds the videos.")
     tree = Tree()
     paths = list(_files(top, "", frozenset(), tree))
     with_images = with_images or not any(path.lower().endswith(MEDIA_EXTENSIONS) for path in paths)
-    for stored in paths:
+    sources = (path for path in paths if path.lower().endswith((*MEDIA_EXTENSIONS, *"/" * with_images)))
+    captions = read_captions(top, files := caption_files(sources, paths), encoding)
+    tree.guessed.extend(files[video] for video, caption in captions.items() if caption.guess)
+    for stored in filterfalse(set(files.values()).__contains__, paths):
         path = _as_read(top, stored, encoding)
         label = path.partition("/")[0] if "/" in path.rstrip("/") else ""
         if path.endswith("/") and not with_images:
@@ -173,7 +185,7 @@ def read_tree(folder: str, encoding: str | None = None, with_images: bool = Fals
         elif not _can_be_listed(path) or path != path.strip() or label != label.strip():
             tree.left_out["rename it: a backslash, an outer blank or an unprintable character"].append(path)
         else:
-            tree.videos.append(Video(path, label))
+            tree.videos.append(Video(path, label, captions[stored].text.strip() if stored in captions else ""))
     return tree
 
 
@@ -267,7 +279,12 @@ def _prefix(folder: str, manifest_folder: str) -> str:
 
 
 def _csv(videos: list[Video], prefix: str) -> bytes:
-    lines = ["video_path,label", *(f"{_cell(prefix + video.path)},{_cell(video.label)}" for video in videos)]
+    rows = [
+        ("video_path", "label", "caption"),
+        *((prefix + video.path, video.label, video.caption) for video in videos),
+    ]
+    columns = 3 if any(video.caption for video in videos) else 2
+    lines = [",".join(map(_cell, row[:columns])) for row in rows]
     text = "\n".join([*lines, ""])
     # Excel takes a file with no byte-order mark for its own code page.
     return text.encode("ascii" if text.isascii() else "utf-8-sig")
@@ -276,4 +293,4 @@ def _csv(videos: list[Video], prefix: str) -> bytes:
 def _cell(text: str) -> str:
     # The csv module can't be told to quote a cell that would start a comment, or that other locales split.
     text = guard(text)
-    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in '",;#') else text
+    return '"' + text.replace('"', '""') + '"' if any(mark in text for mark in '",;#\n\t|') else text

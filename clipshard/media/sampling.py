@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
 
-from clipshard.errors import Reason, VideoError
+from clipshard.errors import Reason, Unfit, VideoError
 from clipshard.media.timeline import SLACK, Timeline
 from clipshard.media.units import MICROSECONDS
 from clipshard.settings.media import MediaSettings
+from clipshard.settings.shapes import FrameCounts, fitting_count, spelled
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,11 @@ class Samples:
     frames: list[int]
     times_us: list[int]
     rate: float
+    end: Fraction = Fraction(0)
+    """Where the clip ends."""
+    unused: Fraction = Fraction(0)
+    """The seconds after that which `frame_counts` leaves out."""
+    source_rate: float = 0
 
 
 def clip_end(span: Span, timeline: Timeline) -> Fraction:
@@ -55,7 +61,7 @@ def end_within(span: Span, end: Fraction, source: str) -> Fraction:
 
 
 def choose(start: Fraction, end: Fraction, timeline: Timeline, settings: MediaSettings) -> Samples:
-    """Return the samples of the clip from `start` to `end`."""
+    """Return the samples of the clip from `start` to `end`. Raise Unfit if they are too few for `frame_counts`."""
     shown = timeline.between(start, end)
     if settings.num_frames is None and isinstance(settings.fps, Fraction):
         samples = _by_time(start, end, timeline, settings.fps, settings.sample_offset)
@@ -75,7 +81,30 @@ def choose(start: Fraction, end: Fraction, timeline: Timeline, settings: MediaSe
             for frame, time in zip(samples.frames, samples.times_us, strict=True)
         ]
         samples = Samples(frames, _own_times(frames, start, timeline), samples.rate)
-    return samples
+    samples = replace(samples, end=end)
+    if settings.frame_counts:
+        samples = _first(samples, settings.frame_counts, start, timeline, settings.fps)
+    return replace(samples, source_rate=_source_rate(start, samples.end, timeline))
+
+
+def _first(samples: Samples, counts: FrameCounts, start: Fraction, timeline: Timeline, fps: Fraction | str) -> Samples:
+    if not (count := fitting_count(counts, len(samples.frames))):
+        detail = f"the clip has {len(samples.frames)} frames, too few for frame_counts ({spelled(counts)})."
+        raise Unfit.of("frame_counts", detail, samples.end)
+    if count == len(samples.frames):
+        return samples
+    end = start + count / fps if isinstance(fps, Fraction) else Fraction(samples.times_us[count], MICROSECONDS)
+    return Samples(samples.frames[:count], samples.times_us[:count], samples.rate, end, samples.end - end)
+
+
+def _source_rate(start: Fraction, end: Fraction, timeline: Timeline) -> float:
+    """Return the clip's mean rate in the source: a whole number if that is right but for the rounding of times."""
+    shown = timeline.between(start, end)
+    steps, length = len(shown) - 1, timeline.time(shown[-1]) - timeline.time(shown[0])
+    if not length:
+        return float(1 / (end - start))
+    whole = round(steps / length)
+    return float(whole if whole and abs(Fraction(steps, whole) - length) < SLACK else steps / length)
 
 
 def _by_time(start: Fraction, end: Fraction, timeline: Timeline, fps: Fraction, offset: Fraction) -> Samples:

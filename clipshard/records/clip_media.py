@@ -22,5 +22,13 @@ class ClipMedia(ABC):
         return 1, self.frames(steps)
 
     def sound(self, start: int = 0, count: int | None = None) -> Sound | None:
-        """Return the clip's mono samples, up to `count` of them from `start` on, or None if it has none to give."""
+        """Return the clip's samples, up to `count` of them from `start` on, or None if it has none to give."""
         return None
+
+    def mono(self, rate: int) -> Sound | None:
+        """Return all of its sound as one channel."""
+        if (sound := self.sound()) is None or sound.ndim == 1:
+            return sound
+        from clipshard.media.sound.downmix import mono_of  # It loads PyAV.
+
+        return mono_of(sound, rate)

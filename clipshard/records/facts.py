@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from clipshard.flow import pickled_by_values
+from clipshard.notes import Note
 
 
 @pickled_by_values
@@ -38,19 +39,35 @@ class ClipFacts:
     """The source's coded picture was flipped, and then transposed, to stand upright."""
     uncropped_height: int = 0
     uncropped_width: int = 0
-    """The upright picture's size before `center_crop`, or 0 if it is not known."""
+    """The upright picture's scaled size before it was cropped, or 0 if it is not known."""
     notes: tuple[str, ...] = ()
     transform_inputs: str = ""
     """A hash of what `frame_transform` was told of the clip, if it has a second parameter."""
+    audio_channels: int = 1
+    source_frame_rate: float = 0.0
+    """The mean of the clip's own frames in the source. This and `upscale` are 0 before format 6."""
+    upscale: float = 0.0
+    bar_top: float = 0.0
+    bar_bottom: float = 0.0
+    bar_left: float = 0.0
+    bar_right: float = 0.0
+    """The shares of the source's coded picture that `crop_bars` cut off."""
+    unused_us: int = 0
+    """How much earlier `frame_counts` made it end."""
 
     @property
     def seconds(self) -> float:
         return (self.end_us - self.start_us) / 1e6
 
+    @property
+    def uncut_end_us(self) -> int:
+        return self.end_us + self.unused_us
+
     def of_sound_alone(self) -> "ClipFacts":
         """Return the facts that the clip has in a build which decodes no frames."""
-        sound = {name: getattr(self, name) for name in ("sample_rate", "num_samples", "has_audio", "notes")}
-        return ClipFacts(self.start_us, self.end_us, self.clamped, **sound)
+        sound = {name: getattr(self, name) for name in ("sample_rate", "num_samples", "has_audio", "audio_channels")}
+        notes = tuple(note for note in self.notes if note == Note.CANCELLED_SOUND)
+        return ClipFacts(self.start_us, self.end_us, self.clamped, notes=notes, **sound)
 
     def times_us(self) -> list[int]:
         """Return the frames' times in the source. The oldest records have them in the record alone."""

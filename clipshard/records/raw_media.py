@@ -9,7 +9,7 @@ import numpy as np
 
 from clipshard.records.clip_media import ClipMedia
 from clipshard.records.facts import ClipFacts
-from clipshard.records.formats.base import FrameWriter, Image, Sound
+from clipshard.records.formats.base import FrameWriter, Image, Sound, by_sample
 from clipshard.storage.local import writing
 
 _SUFFIXES = (".rgb", ".f32")
@@ -53,4 +53,4 @@ class RawMedia(ClipMedia):
                 yield np.fromfile(file, np.uint8, size).reshape(self.facts.height, self.facts.width, 3)
 
     def sound(self, start: int = 0, count: int | None = None) -> Sound:
-        return np.fromfile(self.files.path + ".f32", np.float32)[start:][:count]
+        return by_sample(np.fromfile(self.files.path + ".f32", np.float32), self.facts.audio_channels)[start:][:count]

@@ -78,7 +78,7 @@ def make_strip(split: Split, entry: Entry) -> Strip:
     contents, facts = split.contents(entry), entry.facts
     drawings = _drawings(split, contents)
     boxes = Outlines([box for each in drawings.values() if isinstance(each, Outlines) for box in each.boxes])
-    sound, scored = contents.sound(), scored_flaws(split.description)
+    sound, scored = contents.mono(facts.sample_rate), scored_flaws(split.description)
     has_frames = facts.frames and split.format.stores_frames
     frames, scores = _film(contents, boxes, measure=Defect.BLACK not in scored) if has_frames else ([], {})
     scores |= {} if sound is None else sound_scores(sound, facts.sample_rate)
@@ -111,7 +111,7 @@ def make_glimpse(split: Split, entry: Entry) -> Strip:
         images = zip(steps, contents.frames(steps), strict=True)
         frames = [pictures.thumbnail(image, times[step], _GLIMPSED_SIDE) for step, image in images]
     heatmaps = [] if frames else pictures.heatmaps(_drawings(split, contents))[:1]
-    return Strip(entry, frames, pictures.wave(contents.sound()), heatmaps)
+    return Strip(entry, frames, pictures.wave(contents.mono(entry.facts.sample_rate)), heatmaps)
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from clipshard.settings import shapes
 from clipshard.settings.cores import usable_cores
 from clipshard.settings.curation import CurationSettings
 from clipshard.settings.features import FeatureSettings
@@ -19,8 +20,8 @@ from clipshard.settings.run import LimitSettings, RunSettings
 GROUPS = (RunSettings, MediaSettings, FeatureSettings, CurationSettings, ManifestSettings, LinkSettings, LimitSettings)
 SPECS = {name: spec for group in GROUPS for name, spec in specs(group).items()}
 
-MEDIA_REVISION = 4
-"""Raise this when a correction changes pixels or sound, so that no build reuses the earlier ones."""
+MEDIA_REVISION = 5
+"""Raise this when a correction changes pixels, sound or facts, so that no build reuses the earlier ones."""
 
 SOUND_SETTINGS = {"sample_rate", "audio_format", "audio_track", "audio_channel", "missing_audio"}
 
@@ -33,6 +34,8 @@ def plain(value: Any) -> Any:
         return float(value) if Fraction(str(float(value))) == value else str(value)
     if isinstance(value, UserFunction):
         return value.name
+    if isinstance(value, shapes.Buckets):
+        return [f"{height}x{width}" for height, width in value]
     if isinstance(value, dict):
         return {name: plain(item) for name, item in value.items()}
     return [plain(item) for item in value] if isinstance(value, tuple) else value

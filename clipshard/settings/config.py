@@ -5,25 +5,31 @@ import difflib
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
-from itertools import takewhile
+from itertools import combinations, takewhile
 from typing import Any
 
 from clipshard import storage
 from clipshard.errors import UsageError, log
 from clipshard.settings import SPECS, Settings, plain
+from clipshard.settings.feasibility import check_frame_counts, check_sizes
 from clipshard.settings.field import checked
 
 Layer = str | os.PathLike[str] | Mapping[str, Any] | Settings
 Config = Layer | Sequence[Layer] | None
 
-_RIVALS = (("fps", "num_frames"), ("short_side", "size"), ("center_crop", "size"))
+_RIVALS = (
+    ("fps", "num_frames"),
+    *combinations(("short_side", "size", "size_buckets", "max_pixels"), 2),
+    *(("center_crop", name) for name in ("size", "size_buckets")),
+)
 """Pairs that say the same thing in two ways. The later layer's one wins."""
 
 
 _NATIVE = ("fps", "short_side")
 _CHANGE_PIXELS = (
     *("num_frames", "max_frames", "sample_offset", "time_tolerance"),
-    *("size", "center_crop", "square_pixels", "frame_transform", "video_filter"),
+    *("size", "size_buckets", "max_pixels", "size_multiple", "center_crop", "crop_bars"),
+    *("square_pixels", "frame_transform", "video_filter"),
 )
 
 
@@ -90,6 +96,10 @@ def _check_together(settings: Settings) -> None:
                 f"frame_format: copy stores the source's own frames, so it can't follow {names[0]}. "
                 "Leave that out, or use frame_format: mp4."
             )
+    if settings.layout == "packed" and settings.decode_audio and settings.audio_channels > 1:
+        raise UsageError("layout: packed has no place to say that its sound is stereo. Leave audio_channel out.")
+    check_frame_counts(settings)
+    check_sizes(settings)
 
 
 def _load(name: str) -> Mapping[str, Any]:

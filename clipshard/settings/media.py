@@ -5,18 +5,12 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
+from clipshard.settings import shapes
 from clipshard.settings.field import choice, exact, frame_rate, optional, seconds, setting, switch, text, whole, word_or
 from clipshard.settings.functions import UserFunction, user_function
+from clipshard.settings.shapes import LARGEST_SIDE, MOST_FRAMES, Buckets, FrameCounts, Size
 
-LARGEST_SIDE = 8192
-
-
-def _size(value: Any) -> tuple[int, int]:
-    spelled = "x".join(map(str, value)) if isinstance(value, list | tuple) else str(value)
-    match = re.fullmatch(r"\s*(\d{1,5})\s*[xX]\s*(\d{1,5})\s*", spelled)
-    if not match or not all(2 <= int(side) <= LARGEST_SIDE for side in match.groups()):
-        raise ValueError(f"HEIGHTxWIDTH, such as 224x224, each from 2 to {LARGEST_SIDE}")
-    return int(match[1]), int(match[2])
+STEREO = "stereo"
 
 
 def _track(value: Any) -> int | str:
@@ -37,11 +31,16 @@ class MediaSettings:
     )
     num_frames: int | None = setting(
         None,
-        optional(whole(1, 1_000_000)),
+        optional(whole(1, MOST_FRAMES)),
         "Instead of `fps`: this many frames, evenly from the clip's first to its last.",
     )
     max_frames: int | None = setting(
         None, optional(whole(1)), "Keep at most this many of a clip's frames, evenly spaced."
+    )
+    frame_counts: FrameCounts | None = setting(
+        None,
+        optional(shapes.frame_counts),
+        "Counts such as `49,81`, or a rule such as `4n+1`. A clip ends after the largest that fits, or is dropped.",
     )
     sample_offset: Fraction = setting(
         Fraction(0),
@@ -85,7 +84,21 @@ class MediaSettings:
         "Scale the shorter side to this and keep the aspect, or `native` for no scaling.",
     )
     center_crop: bool = setting(False, switch, "Crop to a square after scaling.")
-    size: tuple[int, int] | None = setting(None, optional(_size), "Instead of `short_side`: stretch to `HEIGHTxWIDTH`.")
+    size: Size | None = setting(None, optional(shapes.size), "Instead of `short_side`: stretch to `HEIGHTxWIDTH`.")
+    size_buckets: Buckets | None = setting(
+        None,
+        optional(shapes.size_buckets),
+        "Instead of `short_side`: sizes such as `480x832,832x480`. Scale to cover the nearest in shape, and crop.",
+    )
+    max_pixels: int | None = setting(
+        None,
+        optional(whole(4, LARGEST_SIDE**2)),
+        "Instead of `short_side`: keep the shape, and scale down to this area.",
+    )
+    size_multiple: int | None = setting(
+        None, optional(whole(1, LARGEST_SIDE)), "Crop each side to a multiple of this after scaling."
+    )
+    crop_bars: bool = setting(False, switch, "Cut away black bars before scaling.")
     interpolation: str = setting(
         "bilinear",
         choice("bilinear", "bicubic", "area", "lanczos"),
@@ -121,8 +134,8 @@ class MediaSettings:
     )
     audio_channel: int | str = setting(
         "mix",
-        word_or("mix", whole(0, 63)),
-        "`mix` for the mean of the channels, less any that cancels another, or one by number, from 0.",
+        word_or("mix", word_or(STEREO, whole(0, 63))),
+        "`mix` for the mean of the channels, less any that cancels another, `stereo`, or one by number, from 0.",
     )
     missing_audio: str = setting(
         "silence", choice("silence", "fail"), "What a clip with no sound gets: `silence`, or `fail`."
@@ -137,6 +150,10 @@ class MediaSettings:
     @property
     def cuts_rows(self) -> bool:
         return bool(self.segment_seconds or self.split_shots)
+
+    @property
+    def audio_channels(self) -> int:
+        return 2 if self.audio_channel == STEREO else 1
 
     @property
     def scales_like_opencv(self) -> bool:

@@ -4,7 +4,7 @@ import argparse
 import textwrap
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from clipshard.errors import log
@@ -19,6 +19,7 @@ from clipshard.settings.field import Spec, specs, switch
 from clipshard.text import byte_size, counted, duration, printable
 
 if TYPE_CHECKING:
+    from clipshard.dataset.description import Description
     from clipshard.steps.estimate import Estimate
     from clipshard.steps.plan.job import Job
 
@@ -40,13 +41,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.description = "\n".join([f"{__doc__}\n", _EXAMPLES, "presets, for --config:", *purposes])
     parser.add_argument(
-        "--config",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="A YAML file or a preset. Repeat it to stack several. Later ones win, and flags win over all.",
-    )
-    parser.add_argument(
         "--estimate",
         nargs="?",
         const=True,
@@ -56,10 +50,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Write nothing: check the manifest, decode a few rows, and estimate records, size and time.",
     )
     parser.add_argument("--noestimate", dest="estimate", action="store_false", help=argparse.SUPPRESS)
+    add_settings(parser)
+
+
+def add_settings(parser: argparse.ArgumentParser, without: Collection[str] = ()) -> None:
+    parser.add_argument(
+        "--config",
+        action="append",
+        default=[],
+        metavar="NAME",
+        help="A YAML file or a preset. Repeat it to stack several. Later ones win, and flags win over all.",
+    )
     for group in GROUPS:
         section = parser.add_argument_group(group.__doc__)
         for spec in specs(group).values():
-            _add_setting(section, spec)
+            if spec.name not in without:
+                _add_setting(section, spec)
 
 
 class _Lists(argparse.Action):
@@ -86,10 +92,15 @@ def _add_setting(section: argparse._ArgumentGroup, spec: Spec) -> None:
             section.add_argument(f"--{name}", metavar="VALUE", help=help_text, **common)  # type: ignore[arg-type]
 
 
-def run(arguments: argparse.Namespace) -> int:
+def chosen_settings(arguments: argparse.Namespace, beam_flags: list[str]) -> Settings:
     flags = {name: value for name, value in vars(arguments).items() if name in SPECS}
-    settings = choose_settings(arguments.config, flags, arguments.beam_flags)
+    settings = choose_settings(arguments.config, flags, beam_flags)
     set_up_logs(settings.verbose)
+    return settings
+
+
+def run(arguments: argparse.Namespace) -> int:
+    settings = chosen_settings(arguments, arguments.beam_flags)
     if arguments.owns_process:
         hide_unused_modules(settings, arguments.beam_flags)
     if arguments.estimate:
@@ -98,13 +109,14 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def build_and_tell(settings: Settings, beam_flags: list[str]) -> None:
+def build_and_tell(settings: Settings, beam_flags: list[str]) -> "Description | None":
     began = time.monotonic()
     description = launch(settings, beam_flags, show_progress)
     if description is None:
         print("The job was not waited for. When it has run, it publishes the split by itself.")
     else:
         print(printable(summary(description, settings.output_path or "", time.monotonic() - began), keep="\n"))
+    return description
 
 
 def _estimate_and_tell(settings: Settings, beam_flags: list[str]) -> int:

@@ -23,32 +23,56 @@ _FORMATS = ("webdataset", "folder", "arrayrecord")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.usage = f"clipshard export OUT DEST --to {'|'.join(_FORMATS)} [--split SPLIT] [Beam options]"
+    parser.usage = (
+        f"clipshard export OUT DEST --to {'|'.join(_FORMATS)} [--split SPLIT] [--names source] [Beam options]"
+    )
     parser.add_argument("output_path", metavar="OUT", help="The dataset's folder.")
     parser.add_argument("destination", metavar="DEST", help="The folder to write to, on a disk or in a bucket.")
     parser.add_argument("--to", required=True, choices=_FORMATS, help="The format to write.")
     parser.add_argument("--split", help="Export only this split. Without it, all but trial sets are exported.")
+    add_names_flag(parser, "id")
     parser.add_argument("--verbose", action="store_true", help="Show Beam's log, and the tracebacks of errors.")
 
 
+def add_names_flag(parser: argparse.ArgumentParser, default: str) -> None:
+    parser.add_argument(
+        "--names",
+        choices=("id", "source"),
+        default=default,
+        help=f"Name a clip's files for its id, or for its video and its start there. Default: {default}.",
+    )
+
+
 def run(arguments: argparse.Namespace) -> int:
+    set_up_logs(arguments.verbose)
+    where = arguments.output_path, arguments.destination
+    export_and_tell(*where, arguments.to, arguments.split, arguments.names, arguments.beam_flags)
+    return 0
+
+
+def export_and_tell(
+    output: str,
+    folder: str,
+    to: str,
+    split: str | None,
+    names: str,
+    beam_flags: list[str],
+) -> None:
     from clipshard.export.job import plan_exports
     from clipshard.pipeline.runners import Runner
 
-    set_up_logs(arguments.verbose)
-    runner = Runner.of((), arguments.beam_flags)
+    runner = Runner.of((), beam_flags)
     runner.configure_storage()
-    output, folder = (_whole(path) for path in (arguments.output_path, arguments.destination))
+    output, folder = _whole(output), _whole(folder)
     runner.check_launch({"OUT": output, "DEST": folder})
-    exports = plan_exports(output, folder, arguments.to, arguments.split)
+    exports = plan_exports(output, folder, to, split, names == "source")
     if not _run_pipeline(runner, exports):
         print("The job was not waited for. When it has run, the export is complete.")
-        return 0
+        return
     for export in exports:
         description = export.split.description
         place = storage.join(folder, export.target.pattern)
         print(printable(f"{description.split}: {counted(description.num_examples, 'clip')} in {place}"))
-    return 0
 
 
 def _whole(path: str) -> str:

@@ -1,4 +1,4 @@
-"""Write a manifest for a folder that holds a folder of videos, sound files or frame folders for each class."""
+"""Write a manifest for a folder of videos, sound files or frame folders, with their class folders and captions."""
 
 import argparse
 import shlex
@@ -26,7 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="Hold this share of each class out, in a second manifest beside the first.",
     )
     parser.add_argument("--seed", default="0", help="The seed that chooses the videos to hold out. Unset, 0.")
-    parser.add_argument("--encoding", help="The encoding of an archive's names, such as gbk.")
+    parser.add_argument("--encoding", help="The encoding of an archive's names or of captions, such as gbk.")
     parser.add_argument(
         "--image_rate",
         "--image-rate",
@@ -55,6 +55,8 @@ def run(arguments: argparse.Namespace) -> int:
         print(printable(warning), file=sys.stderr)
     for manifest, videos in result.manifests.items():
         classes = counted(len({video.label for video in videos} - {""}), "class")
+        if captions := sum(bool(video.caption) for video in videos):
+            classes += f", {counted(captions, 'caption')}"
         sounds = sum(video.is_sound for video in videos)
         kinds = {"video": len(videos) - sounds, "sound file": sounds}
         listed = " and ".join(counted(count, kind) for kind, count in kinds.items() if count)

@@ -143,7 +143,7 @@ def _heard_difference(clip: Compared, other: Compared, own: Contents, theirs: Co
         return None
     if any(each.facts.has_audio and each.facts.sample_rate and not each.format.stores_sound for each in (own, theirs)):
         return Remark.UNHEARD  # Features were made of it.
-    sounds = [each.sound() if each.format.stores_sound else None for each in (own, theirs)]
+    sounds = [each.mono(each.facts.sample_rate) if each.format.stores_sound else None for each in (own, theirs)]
     rates = {each.facts.sample_rate for each in (own, theirs)} - {0}
     is_alike = len(rates) < 2 and sound_alike(sounds[0], sounds[1], max(rates, default=1), delay_us / 1e6)
     return None if is_alike else Remark.SOUND

@@ -20,6 +20,7 @@ from clipshard.media.copying.show import show_frames
 from clipshard.media.decoding import limits
 from clipshard.media.decoding.clips import Media
 from clipshard.media.decoding.interface import Decoder, Untrusted
+from clipshard.media.decoding.output import FrameList
 from clipshard.media.decoding.planned import PlannedPass
 from clipshard.media.picture.geometry import Geometry
 from clipshard.media.picture.renderer import Renderer
@@ -46,8 +47,8 @@ def copy_clip(decoder: Decoder, span: Span, settings: Settings) -> tuple[Copied,
     attempt = next(decoder.passes(span, fastest_only=True), None)
     if not isinstance(attempt, PlannedPass) or not _can_be_copied(attempt):
         return None
-    end = clip_end(span, attempt.timeline)
-    samples = choose(span.start, end, attempt.timeline, settings)
+    samples = choose(span.start, clip_end(span, attempt.timeline), attempt.timeline, settings)
+    end = samples.end
     try:
         own = attempt.packet_of[samples.frames].tolist()
         packets = range(attempt.keyframe_for(min(own), attempt.scan.stamps[own[0]]), max(own) + 1)
@@ -59,18 +60,7 @@ def copy_clip(decoder: Decoder, span: Span, settings: Settings) -> tuple[Copied,
     except Untrusted:
         return None
     mixed = mix_down(attempt.sound(span.start, end), span.start, end, settings) if settings.decode_audio else None
-    return copied, Media(
-        start=span.start,
-        end=end,
-        clamped=span.end is not None and end < span.end,
-        frames=None,
-        times_us=samples.times_us,
-        frame_rate=samples.rate,
-        geometry=geometry,
-        sound=mixed.samples if mixed else None,
-        has_audio=bool(mixed and mixed.has_audio),
-        notes=mixed.notes if mixed else (),
-    )
+    return copied, Media.of(span, samples, geometry, FrameList(), mixed)
 
 
 def _codec(attempt: PlannedPass) -> str:

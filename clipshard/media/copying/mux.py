@@ -11,6 +11,7 @@ FFmpeg's muxer hides the lead-in if that has negative times. It can't hide the t
 
 import io
 import struct
+from collections import deque
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
 from itertools import pairwise
@@ -20,6 +21,7 @@ import av
 
 from clipshard.media.containers import mp4
 from clipshard.media.containers.file import VideoFile
+from clipshard.media.sound.aac import AacTrack
 
 _LENGTH_AT = {b"mvhd": (16, 24), b"tkhd": (20, 28), b"elst": (8, 8)}
 """Where a box has its length in time, in its versions 0 (32 bits) and 1 (64 bits)."""
@@ -36,6 +38,7 @@ def mux(
     packets: "Iterable[av.Packet[Any]]",
     times: Sequence[int],
     length: int,
+    sound: AacTrack | None = None,
 ) -> bytes:
     """Return the file. `times` are the packets', in the template's ticks. Those from 0 to `length` are shown."""
     tick = Fraction(template.time_base or 1)
@@ -54,11 +57,15 @@ def mux(
         stream.time_base, stream.codec_context.sample_aspect_ratio = Fraction(1, rate), pixel_aspect
         if (tag := template.codec_context.codec_tag) in _KEPT_TAGS:
             stream.codec_context.codec_tag = tag
+        heard = deque(sound.packets(container) if sound else ())
         for old, shown, decoded in zip(packets, times, rising, strict=True):
             packet = av.Packet(memoryview(old))  # A new one, without the source's flags and side data.
             packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1, rate), old.is_keyframe
             packet.pts, packet.dts, packet.duration = shown * scale, (decoded - delay) * scale, gaps[shown] * scale
+            while heard and (heard[0].dts or 0) * heard[0].time_base <= Fraction(packet.dts, rate):
+                container.mux(heard.popleft())
             container.mux(packet)
+        container.mux(list(heard))
     _set_length(file, 0, file.seek(0, io.SEEK_END), length * scale)
     return file.getvalue()
 

@@ -10,6 +10,7 @@ import av
 from clipshard.media.copying.mux import mux
 from clipshard.media.picture import hdr
 from clipshard.media.picture.geometry import Geometry
+from clipshard.media.sound.aac import AacTrack
 from clipshard.media.units import MICROSECONDS
 from clipshard.settings import Settings
 
@@ -50,7 +51,7 @@ def is_plain(video: bytes, shape: tuple[int, int, int]) -> bool:
     return coded.shape == shape[1:] and not needs_care
 
 
-def retimed(video: bytes, edges_us: Sequence[int]) -> bytes:
+def retimed(video: bytes, edges_us: Sequence[int], sound: AacTrack | None = None) -> bytes:
     """Return a file that hides nothing with these times: those at which each frame begins, and the last one ends.
 
     Keyframes from which other tools would find wrong frames lose their mark. A file that needs no change gets none.
@@ -68,12 +69,12 @@ def retimed(video: bytes, edges_us: Sequence[int]) -> bytes:
         numbers = [number_at[packet.pts or 0] for packet in packets]
         misleading = [packets[place] for place in _bad_starts(numbers, edges) if packets[place].is_keyframe]
         pairs = zip([*stored, stream.duration or 0], edges, strict=True)
-        if not misleading and all(abs(old - new) * tick_us <= SLACK_US for old, new in pairs):
+        if not (misleading or sound) and all(abs(old - new) * tick_us <= SLACK_US for old, new in pairs):
             return video
         for packet in misleading:
             packet.is_keyframe = False
         aspect = stream.sample_aspect_ratio or Fraction(1)
-        return mux(stream, aspect, packets, [edges[number] for number in numbers], edges[-1])
+        return mux(stream, aspect, packets, [edges[number] for number in numbers], edges[-1], sound)
 
 
 def _bad_starts(numbers: Sequence[int], edges: Sequence[int]) -> Iterator[int]:

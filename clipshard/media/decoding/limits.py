@@ -1,12 +1,13 @@
 """Refuses a clip whose record would be too large, before the work if that can be foreseen."""
 
+import math
 from fractions import Fraction
 from typing import Any
 
 from clipshard.errors import Reason, VideoError
 from clipshard.media.decoding.interface import Decoder, VideoHeader
 from clipshard.media.decoding.output import Output
-from clipshard.media.picture.geometry import scaled_size
+from clipshard.media.picture.sizing import shown_width, sizing
 from clipshard.media.sampling import Span
 from clipshard.settings import Settings
 from clipshard.settings.media import MediaSettings
@@ -16,15 +17,17 @@ _BYTES_A_FRAME = 600
 
 
 def sound_bytes(seconds: Fraction, output: Output[Any], settings: MediaSettings) -> float:
-    return float(seconds) * settings.sample_rate * output.bytes_a_sample if settings.decode_audio else 0
+    samples = float(seconds) * settings.sample_rate * settings.audio_channels
+    return samples * output.bytes_a_sample if settings.decode_audio else 0
 
 
 def expected_bytes(seconds: Fraction, header: VideoHeader, output: Output[Any], settings: MediaSettings) -> float:
     rate = settings.fps if isinstance(settings.fps, Fraction) else header.rate or 25
+    if isinstance(settings.frame_counts, tuple):
+        seconds = min(seconds, Fraction(settings.frame_counts[-1]) / rate)
     count = settings.num_frames or float(seconds * rate)
-    width, height = scaled_size(header.width or 2, header.height or 2, header.pixel_aspect, settings)
-    pixels = min(width, height) ** 2 if settings.center_crop else width * height
-    frame = _BYTES_A_FRAME + pixels * output.bytes_a_pixel
+    shown = Fraction(header.height or 2), shown_width(header.width or 2, header.pixel_aspect, settings)
+    frame = _BYTES_A_FRAME + math.prod(sizing(*shown, settings).kept) * output.bytes_a_pixel
     return min(count, settings.max_frames or count) * frame + sound_bytes(seconds, output, settings)
 
 

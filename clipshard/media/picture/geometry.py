@@ -1,6 +1,5 @@
 """How a clip's frames are turned, scaled and cropped."""
 
-import math
 import struct
 from dataclasses import dataclass
 from fractions import Fraction
@@ -9,11 +8,13 @@ import av
 import numpy as np
 from numpy.typing import NDArray
 
-from clipshard.errors import Reason, VideoError
+from clipshard.errors import Reason, Unfit, VideoError
+from clipshard.media.picture.bars import NO_BARS, Bars
 from clipshard.media.picture.filters import filtered
+from clipshard.media.picture.sizing import crop_margin, shown_width, sizing
 from clipshard.settings import Settings
-from clipshard.settings.media import MediaSettings
 from clipshard.settings.run import LimitSettings
+from clipshard.settings.shapes import Size
 
 Image = NDArray[np.uint8]
 
@@ -29,18 +30,6 @@ def check_frame_size(width: int, height: int, settings: LimitSettings) -> None:
         )
 
 
-def scaled_size(width: int, height: int, pixel_aspect: Fraction, settings: MediaSettings) -> tuple[int, int]:
-    """Return the width and height that an upright frame is scaled to, before any crop."""
-    if settings.size:
-        return settings.size[1], settings.size[0]
-    shown = Fraction(width)
-    if settings.square_pixels and abs(pixel_aspect - 1) > Fraction(1, 100):
-        shown *= pixel_aspect
-    scale = settings.short_side / min(shown, Fraction(height)) if isinstance(settings.short_side, int) else 1
-    half = Fraction(1, 2)
-    return max(1, math.floor(shown * scale + half)), math.floor(height * scale + half)
-
-
 def _display_matrix(frame: av.VideoFrame) -> bytes | None:
     """PyAV frees the tags of all side data that it shows, and FFmpeg then frees them again, which ends the process.
 
@@ -52,7 +41,7 @@ def _display_matrix(frame: av.VideoFrame) -> bytes | None:
 
 @dataclass(frozen=True)
 class Geometry:
-    """One clip's way from a decoded frame to a stored one: scale, flip, transpose, crop."""
+    """One clip's way from a decoded frame to a stored one: cut off the bars, scale, flip, transpose, crop."""
 
     width: int
     height: int
@@ -60,30 +49,46 @@ class Geometry:
     flip_rows: bool
     flip_columns: bool
     transpose: bool
-    crop: bool
+    shape: Size
+    """The stored frames' height and width."""
+    bars: Bars = NO_BARS
+    upscale: float = 1
 
     @classmethod
-    def of(cls, frame: av.VideoFrame, pixel_aspect: Fraction, settings: Settings) -> "Geometry":
+    def of(cls, frame: av.VideoFrame, pixel_aspect: Fraction, settings: Settings, bars: Bars = NO_BARS) -> "Geometry":
+        """Raise Unfit if the picture is too small for `size_multiple`."""
         check_frame_size(frame.width, frame.height, settings)
         # The display matrix takes a stored (x, y) to (a x + c y, b x + d y). It can mirror, too.
         a, b, c, d = 1, 0, 0, 1
         if (matrix := _display_matrix(frame)) is not None:
             a, b, _, c, d = struct.unpack_from("=5i", matrix)
         transpose = abs(b) + abs(c) > abs(a) + abs(d)
-        width, height = scaled_size(frame.width, frame.height, pixel_aspect, settings)
-        if transpose and settings.size:
-            width, height = height, width
+        *_, height, width = bars.inside(frame.height, frame.width)
+        rows, columns = Fraction(height), shown_width(width, pixel_aspect, settings)
+        sized = sizing(columns, rows, settings) if transpose else sizing(rows, columns, settings)
+        height, width = sized.scaled[::-1] if transpose else sized.scaled
         if max(width, height) > _LARGEST_JPEG_SIDE:
             raise VideoError(Reason.TOO_LARGE, f"frames would be scaled to {width}x{height}. Set size instead.")
+        if not all(sized.kept):
+            detail = f"the picture has a side of {min(sized.scaled)}, and size_multiple is {settings.size_multiple}."
+            raise Unfit.of("size_multiple", detail)
         flips = (c < 0, b < 0) if transpose else (d < 0, a < 0)
-        return cls(width, height, *flips, transpose, settings.center_crop and width != height)
+        return cls(width, height, *flips, transpose, sized.kept, bars, float(sized.upscale))
 
     @property
-    def shape(self) -> tuple[int, int]:
-        """The stored frames' height and width."""
-        if self.crop:
-            return min(self.width, self.height), min(self.width, self.height)
+    def uncropped(self) -> Size:
+        """The scaled picture's height and width when it is upright."""
         return (self.width, self.height) if self.transpose else (self.height, self.width)
+
+    @property
+    def crop(self) -> bool:
+        return self.shape != self.uncropped
+
+    def without_bars(self, frame: av.VideoFrame) -> av.VideoFrame:
+        if self.bars == NO_BARS:
+            return frame
+        top, left, height, width = self.bars.inside(frame.height, frame.width)
+        return filtered(frame, ("crop", f"{width}:{height}:{left}:{top}:exact=1"))
 
     def arrange(self, image: Image) -> Image:
         """Turn and crop a scaled image or plane."""
@@ -93,7 +98,6 @@ class Geometry:
         if self.transpose:
             image = image.swapaxes(0, 1)
         if self.crop:
-            side = min(image.shape[:2])
-            top, left = (round((length - side) / 2) for length in image.shape[:2])
-            image = image[top : top + side, left : left + side]
+            top, left = map(crop_margin, self.uncropped, self.shape)
+            image = image[top : top + self.shape[0], left : left + self.shape[1]]
         return np.ascontiguousarray(image)

@@ -36,7 +36,7 @@ class Renderer:
 
     def rgb(self, frame: av.VideoFrame, geometry: Geometry) -> Image:
         """Return the frame as uint8 [height, width, 3]."""
-        frame, size = self._on_black(_progressive(frame)), (geometry.width, geometry.height)
+        frame, size = self._on_black(_progressive(geometry.without_bars(frame))), (geometry.width, geometry.height)
         scaled = (frame.width, frame.height) if self._plain_resize else size
         if frame.color_trc in (hdr.PQ, hdr.HLG):
             deep = self._scale(frame, scaled, "rgb48le", self._filter | _CAREFUL).to_ndarray()
@@ -57,15 +57,19 @@ class Renderer:
         full_range = frame.color_range == ColorRange.JPEG or name.startswith("yuvj")
         # A crop can begin between two chroma samples, so there the chroma is halved after it.
         pixel_format = ("yuvj" if name.startswith("yuvj") else "yuv") + ("444p" if geometry.crop else "420p")
-        scaled, size = _progressive(frame), (geometry.width, geometry.height)
+        scaled, size = _progressive(geometry.without_bars(frame)), (geometry.width, geometry.height)
         if name != pixel_format or (scaled.width, scaled.height) != size:
             scaled = self._scale(scaled, size, pixel_format, self._filter)
         planes = [geometry.arrange(_as_array(plane)) for plane in scaled.planes]
         if geometry.crop:
-            half = [(side + 1) // 2 for side in planes[0].shape]
+            half = [(side + 1) // 2 for side in geometry.shape[::-1]]
             planes[1:] = [cast(Image, cv2.resize(p, half, interpolation=cv2.INTER_AREA)) for p in planes[1:]]
         luma, blue, red = to_jpeg_colours(planes, matrix, full_range)
         return luma, blue, red
+
+    def grey(self, frame: av.VideoFrame, width: int, height: int) -> Image:
+        """Return the brightness of the frame as it is coded, from 0 to 255."""
+        return _as_array(self._scale(frame, (width, height), "gray", Interpolation.BILINEAR).planes[0])
 
     def _on_black(self, frame: av.VideoFrame) -> av.VideoFrame:
         """Lay a transparent frame on black. That comes before scaling, which would let hidden colours seep in."""

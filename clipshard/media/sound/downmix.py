@@ -1,4 +1,4 @@
-"""Makes one channel of several: their mean, less any channel that would cancel another.
+"""Makes stereo of any channels, or one channel of several: their mean, less any that would cancel another.
 
 A swapped wire or a badly placed microphone puts two channels out of phase, and their mean is then nearly silent.
 Leaving one out mends that whatever the cause, while turning it over would cancel whatever the two have in phase.
@@ -13,6 +13,10 @@ from clipshard.media.sound.resampling import Sound
 
 _Windows = NDArray[np.bool_]
 
+BLOCK = 2**18
+"""Samples that are mixed together. It takes some seconds to tell channels that cancel from ordinary stereo."""
+_FRONT = {"FL": (1, 0), "FR": (0, 1), "DL": (1, 0), "DR": (0, 1)}
+_HALF_POWER = 0.5**0.5
 _WINDOWS_A_SECOND = 10
 _OPPOSED = 0.5
 """Two channels cancel if their sum has less than this share of the energy that unrelated ones would give."""
@@ -20,6 +24,34 @@ _BRIEFLY_OPPOSED, _BRIEF_WINDOWS = 0.1, 5
 """The share for a stretch of so many windows. Ordinary stereo often falls below the other for a moment."""
 _AUDIBLE = 1e-7
 """The mean square of sound at -70 dB."""
+
+
+def to_stereo(channels: list[Sound], names: list[str]) -> Sound:
+    """Take the channels with FFmpeg's names for them. Those in the centre or behind count at half their power."""
+    if len(channels) <= 2 and not any(name.startswith("LFE") for name in names):
+        return np.stack([channels[0], channels[-1]], axis=1)
+    weights = np.array([_side_weights(name, number) for number, name in enumerate(names)], np.float32)
+    with np.errstate(invalid="ignore", over="ignore"):
+        mixed: Sound = np.einsum("cs,ck->sk", channels, weights / (weights.sum(axis=0).max() or 1), order="C")
+    return mixed
+
+
+def _side_weights(name: str, number: int) -> tuple[float, float]:
+    if name.startswith("LFE"):
+        return 0, 0
+    if name in _FRONT:
+        return _FRONT[name]
+    if name.endswith(("L", "LC", "R", "RC")):
+        return (_HALF_POWER, 0) if name.endswith(("L", "LC")) else (0, _HALF_POWER)
+    # Channels with no stated place, as a field recorder has, go left and right by turns.
+    return (_HALF_POWER, _HALF_POWER) if name.endswith("C") else (1 - number % 2, number % 2)
+
+
+def mono_of(stereo: Sound, rate: int) -> Sound:
+    if not len(stereo):
+        return stereo[:, 0]
+    blocks = np.array_split(stereo, max(1, len(stereo) // BLOCK))
+    return np.concatenate([downmix(list(np.ascontiguousarray(block.T)), rate)[0] for block in blocks])
 
 
 def downmix(channels: list[Sound], rate: int) -> tuple[Sound, bool]:

@@ -1,4 +1,4 @@
-"""Mixes decoded sound to one channel at one rate, and lays it on a clip's span."""
+"""Mixes decoded sound to one channel or two at one rate, and lays it on a clip's span."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -12,18 +12,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import Reason, VideoError
-from clipshard.media.sound.downmix import downmix
+from clipshard.media.sound.downmix import BLOCK, downmix, to_stereo
 from clipshard.media.sound.placing import find_stretches
 from clipshard.media.sound.resampling import Resampler, Sound
 from clipshard.notes import Note
 from clipshard.settings import Settings
+from clipshard.settings.media import STEREO
 
 TimedFrame: TypeAlias = tuple[float | None, av.AudioFrame]
 """Decoded sound and its time in seconds, or None if the file gives it none. At least one frame has a time."""
 
 _SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
-_BLOCK = 2**18
-"""Samples that are mixed together. It takes some seconds to tell channels that cancel from ordinary stereo."""
 _MARGIN = 3
 """Seconds of room for the sound that is decoded around a clip."""
 _RATES = range(50, 2**24)
@@ -55,7 +54,7 @@ def mix_down(
     if (samples := chain.laid(first, count)) is None:
         if settings.missing_audio == "fail":
             raise VideoError(Reason.NO_AUDIO, "the file has no sound during the clip, and missing_audio is fail.")
-        return Mixed(np.zeros(count, np.float32), has_audio=False)
+        return Mixed(chain.silence(count), has_audio=False)
     _limit(samples)
     return Mixed(samples, has_audio=True, notes=(Note.CANCELLED_SOUND,) if chain.cancels else ())
 
@@ -76,14 +75,18 @@ def _limit(samples: Sound) -> None:
 
 
 class _Chain:
-    """Frames end to end, as one channel at the clip's rate. Their times are judged once all are known."""
+    """Frames end to end, with the clip's channels and rate. Their times are judged once all are known."""
 
     def __init__(self, channel: int | str, rate: int, room: int) -> None:
         self._channel, self._rate = channel, rate
-        self._samples, self._filled = np.empty(room, np.float32), 0
+        self._sample_shape = (2,) if channel == STEREO else ()
+        self._samples, self._filled = self.silence(room), 0
         self._times: list[float | None] = []
         self._lengths: list[float] = []
         self.cancels = False
+
+    def silence(self, count: int) -> Sound:
+        return np.zeros((count, *self._sample_shape), np.float32)
 
     def extend(self, frames: Iterable[TimedFrame], on_grid: bool) -> None:
         resampler = None
@@ -91,13 +94,13 @@ class _Chain:
             if block.sample_rate not in _RATES:
                 raise VideoError(Reason.DAMAGED, f"the sound claims a rate of {block.sample_rate:,} samples a second.")
             if resampler is None:
-                resampler = Resampler(block.sample_rate, self._rate)
+                resampler = Resampler(block.sample_rate, self._rate, *self._sample_shape)
                 if on_grid:
                     self._lead_in(resampler)
             elif resampler.source_rate != block.sample_rate:
                 self._append(resampler.finish())
-                resampler = Resampler(block.sample_rate, self._rate)
-            self._append(resampler.push(self._to_mono(block)))
+                resampler = Resampler(block.sample_rate, self._rate, *self._sample_shape)
+            self._append(resampler.push(self._mixed(block)))
         if resampler:
             self._append(resampler.finish())
 
@@ -112,7 +115,7 @@ class _Chain:
                 pieces.append((first + shift, self._samples[first:stop]))
         if len(pieces) == 1 and len(pieces[0][1]) == count:  # This is the usual case, and it needs no copy.
             return pieces[0][1]
-        samples = np.zeros(count, np.float32)
+        samples = self.silence(count)
         for at, piece in pieces:
             samples[at : at + len(piece)] = piece
         return samples if pieces else None
@@ -121,7 +124,7 @@ class _Chain:
         for block in blocks:
             first, self._filled = self._filled, self._filled + len(block)
             if self._filled > len(self._samples):
-                self._samples = np.concatenate([self._samples[:first], np.empty(self._filled, np.float32)])
+                self._samples = np.concatenate([self._samples[:first], self.silence(self._filled)])
             self._samples[first : self._filled] = block
 
     def _lead_in(self, resampler: Resampler) -> None:
@@ -130,7 +133,7 @@ class _Chain:
         if count := round((self._times[0] or 0) * rate) % (rate // math.gcd(rate, self._rate)):
             self._times.insert(0, None)
             self._lengths.insert(0, count / rate)
-            self._append(resampler.push(np.zeros(count, np.float32)))
+            self._append(resampler.push(self.silence(count)))
 
     def _gathered(self, frames: Iterable[TimedFrame]) -> Iterator[av.AudioFrame]:
         """Yield the frames joined into larger ones. This loop runs for every packet, so it does little."""
@@ -145,12 +148,12 @@ class _Chain:
                 fifo.write(frame)
             self._times.append(time)
             self._lengths.append(count / frame.sample_rate)
-            if (waiting := waiting + count) >= 2 * _BLOCK:  # So the last block is never a short one.
-                yield from filter(None, [fifo.read(_BLOCK)])
-                waiting -= _BLOCK
+            if (waiting := waiting + count) >= 2 * BLOCK:  # So the last block is never a short one.
+                yield from filter(None, [fifo.read(BLOCK)])
+                waiting -= BLOCK
         yield from filter(None, [fifo.read()])
 
-    def _to_mono(self, block: av.AudioFrame) -> Sound:
+    def _mixed(self, block: av.AudioFrame) -> Sound:
         channels = channels_of(block)
         if isinstance(self._channel, int):
             if self._channel >= len(channels):
@@ -158,6 +161,8 @@ class _Chain:
                 raise VideoError(Reason.NO_AUDIO, detail)
             channels = [channels[self._channel]]
         floats = [_as_floats(channel) for channel in channels]
+        if self._channel == STEREO:
+            return to_stereo(floats, [channel.name for channel in block.layout.channels])
         if len(floats) == 1:
             return floats[0]
         mixed, cancels = downmix(floats, block.sample_rate)

@@ -45,6 +45,7 @@ class ItemKeys:
     def all(self) -> dict[str, ItemKey]:
         traits, shape, rate = self.traits, self._shape(), self.traits.sample_rate
         samples = (shape.window.size(rate) if shape.window else None) if rate else 0
+        channels = (traits.audio_channels,) if rate and traits.audio_channels > 1 else ()
         caption = _own_caption if self.options.each == "caption" else _first_caption
         label = TensorSpec("float32" if self.targets.one_hot else "int64", self.targets.shape)
         outputs = {
@@ -53,7 +54,7 @@ class ItemKeys:
             "caption": ItemKey(TensorSpec("string"), caption),
             "captions": ItemKey(TEXTS, lambda reading: reading.contents.captions),
             "label": ItemKey(label, lambda reading: self.targets.encode(reading.subject.label)),
-            "audio": self._of_all_views(TensorSpec("float32", (samples,)), Reading.sound),
+            "audio": self._of_all_views(TensorSpec("float32", (samples, *channels)), Reading.sound),
             "length": self._of_each_view("length", TensorSpec("int64"), Reading.length),
         }
         if self.steps.are_frames:

@@ -7,14 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from clipshard.errors import UsageError, log
+from clipshard.media.units import NEARLY_A_RATE
 from clipshard.readers.items.batches import Draft, Item, finished
 from clipshard.readers.items.maker import ItemMaker
 from clipshard.readers.items.options import Draw
 from clipshard.readers.items.targets import LabelLists, balanced_weights, joined
 from clipshard.records.rows import TEXT_KINDS
-
-_NEARLY = 0.99
-"""29.97 frames a second pass for 30."""
 
 
 class Items(ABC):
@@ -26,7 +24,7 @@ class Items(ABC):
         self.maker, self.options, self.labels, self._clips = maker, maker.options, labels, clips
         self.firsts = self._number_texts(maker.options.each) if maker.options.each else None
         """With `each`, the number of each clip's first item, and then the number of items."""
-        if (fps := maker.options.fps) and (most := maker.traits.ranges["frame_rate"][1]) < _NEARLY * fps:
+        if (fps := maker.options.fps) and (most := maker.traits.ranges["frame_rate"][1]) < NEARLY_A_RATE * fps:
             message = (
                 "%s has at most %g frames a second, so fps=%g repeats frames. Raise the build's or the config's fps."
             )

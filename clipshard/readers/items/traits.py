@@ -16,6 +16,7 @@ class Traits:
     fields: Sequence[Field]
     sample_rate: int
     """0 if items get no sound."""
+    audio_channels: int
     ranges: Mapping[str, Sequence[Any]]
     """Bounds on `frames`, `height`, `width`, `frame_rate` and `length_us`."""
     is_remote: bool = False

@@ -116,7 +116,8 @@ class Reading:
             return np.zeros((len(self.views), 0), np.float32)
         if not (size := self.views[0].window.size(rate)):
             return np.array([self.media.sound()] * len(self.views), np.float32)
-        result = np.zeros((len(self.views), size), np.float32)
+        channels = self.subject.facts.audio_channels
+        result = np.zeros((len(self.views), size, *[channels] * (channels > 1)), np.float32)
         for row, view in zip(result, self.views, strict=True):
             found = self.media.sound(round(view.first_at(rate)), size)
             assert found is not None

@@ -66,8 +66,7 @@ def _of_video(task: MakeItem, file: Opened, span: Span) -> Draft:
         if listed_length(task.row):
             check_trimmed(task.row, round((attempt.timeline.end or decoder.end()) * MICROSECONDS))
         media = VideoMedia.sampled(attempt, span, settings)
-        times, rate = media.samples.times_us, media.samples.rate
-        whole = Media(span.start, media.end, False, FrameList(), times, rate, media.geometry, None, has_audio=False)
+        whole = Media.of(span, media.samples, media.geometry, FrameList(), None)
         return _draft(task, facts_of(whole, decoder.header, settings), media)
 
     with decoding(file, settings) as decoder:
@@ -88,14 +87,15 @@ def _draft(task: MakeItem, facts: ClipFacts, media: SoundMedia) -> Draft:
     """Make the record that a build would, but for its frames and sound, and read it with the media in their place."""
     recipe, maker, rate = task.recipe, task.maker, task.recipe.settings.sample_rate
     if recipe.settings.decode_audio:
-        facts = replace(facts, sample_rate=rate, num_samples=round((media.end - media.start) * rate))
+        count = round((media.end - media.start) * rate)
+        facts = replace(facts, sample_rate=rate, num_samples=count, audio_channels=recipe.settings.audio_channels)
         if recipe.settings.missing_audio == "fail":
             media.sound()
     if not maker.fits(facts.height, facts.width):
         raise VideoError(Reason.UNSUPPORTED, maker.misfit(f"its {facts.height}x{facts.width} frames"))
     clip = Clip(task.row, 0, 0, facts, recipe.format, "", None).with_own_annotations()
     needed = {*maker.outputs, *([maker.steps.field.name] if maker.steps.field else ())}
-    parts = parts_of([each for each in recipe.features if each.name in needed], clip, media.sound)
+    parts = parts_of([each for each in recipe.features if each.name in needed], clip, lambda: media.mono(rate))
     contents = recipe.format.read(replace(clip, parts=parts).record(), facts, f"The clip {clip.id!r}")
     subject = _Subject(clip.id, clip.row.video_path, clip.row.label_numbers, facts)
     draft = maker.draft(subject, contents, media, task.draw, task.text)

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from clipshard.dataset.labels import may_have_several, num_classes
 from clipshard.errors import DatasetError, Reason, UsageError, VideoError, log
+from clipshard.media.picture.sizing import sizing
 from clipshard.readers.items.batches import Draft
 from clipshard.readers.items.maker import ItemMaker
 from clipshard.readers.items.options import Draw, ItemArguments, ItemOptions
@@ -29,6 +30,7 @@ from clipshard.readers.spread import spread_step
 from clipshard.settings import Settings
 from clipshard.settings.config import Config, resolve
 from clipshard.settings.field import checked, choice
+from clipshard.settings.shapes import Size
 from clipshard.steps.plan.recipe import Recipe
 from clipshard.storage.threads import threaded_map
 from clipshard.text import counted
@@ -166,17 +168,28 @@ def _traits(name: str, recipe: Recipe) -> Traits:
             ranges["frames"] = (min(settings.num_frames, settings.max_frames or sys.maxsize),) * 2
         elif isinstance(settings.fps, Fraction) and not settings.max_frames:
             ranges["frame_rate"] = (float(settings.fps),) * 2
-        side = settings.short_side if settings.center_crop and settings.short_side != "native" else None
-        if size := settings.size or (side and (side, side)):
-            ranges |= {"height": (size[0],) * 2, "width": (size[1],) * 2}
+        if isinstance(settings.frame_counts, tuple):
+            ranges["frames"] = settings.frame_counts[0], settings.frame_counts[-1]
+        if sizes := _possible_sizes(settings):
+            heights, widths = zip(*sizes, strict=True)
+            ranges |= {"height": (min(heights), max(heights)), "width": (min(widths), max(widths))}
     return Traits(
         name=f"The list {name}",
         format=recipe.format,
         fields=[*recipe.fields, *features.feature_fields(recipe)],
         sample_rate=settings.sample_rate if settings.decode_audio and recipe.format.stores_sound else 0,
+        audio_channels=settings.audio_channels,
         ranges=ranges | {"length_us": anything},
         decodes_at_once=True,
     )
+
+
+def _possible_sizes(settings: Settings) -> Sequence[Size]:
+    """Return nothing if any video may give a size of its own."""
+    is_square = settings.center_crop and settings.short_side != "native" and not settings.max_pixels
+    if settings.size or is_square:
+        return [sizing(Fraction(1), Fraction(1), settings).kept]
+    return settings.size_buckets or ()
 
 
 def _check_crop(maker: ItemMaker, settings: Settings) -> None:
@@ -184,5 +197,6 @@ def _check_crop(maker: ItemMaker, settings: Settings) -> None:
     side, ranges = settings.short_side, maker.traits.ranges
     if not maker.fits(height := ranges["height"][1], width := ranges["width"][1]):
         raise UsageError(maker.misfit(f"frames of {height}x{width}"))
-    if isinstance(side, int) and not settings.size and not (maker.fits(side, width) or maker.fits(height, side)):
+    is_followed = not (settings.size or settings.size_buckets or settings.max_pixels)
+    if isinstance(side, int) and is_followed and not (maker.fits(side, width) or maker.fits(height, side)):
         raise UsageError(maker.misfit(f"frames whose short side is {side}"))

@@ -36,11 +36,13 @@ class ShardItems(Items):
         options = ItemOptions.of(arguments)
         self.split = split = Split.open(output_path, name, options.version)
         self.catalogue, self.version = Catalogue(split, _optional_columns(options)), split.description.version
+        facts = self.catalogue.entry(0).facts
         traits = Traits(
             name=f"The split {name!r} in {split.paths.output}",
             format=split.format,
             fields=split.description.fields,
-            sample_rate=self.catalogue.entry(0).facts.sample_rate if split.format.stores_sound else 0,
+            sample_rate=facts.sample_rate if split.format.stores_sound else 0,
+            audio_channels=facts.audio_channels,
             ranges=self.catalogue.ranges,
             is_remote=bool(storage.scheme(split.paths.output)),
         )

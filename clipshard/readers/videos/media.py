@@ -11,6 +11,7 @@ import av
 
 from clipshard.errors import Reason, VideoError
 from clipshard.media.decoding.interface import DecodePass
+from clipshard.media.picture.bars import NO_BARS, BarFinder, Bars
 from clipshard.media.picture.geometry import Geometry, Image
 from clipshard.media.sampling import Samples, Span, choose, clip_end, numbered
 from clipshard.media.sound.mixing import TimedFrame, mix_down
@@ -63,7 +64,8 @@ class VideoMedia(SoundMedia):
         if (end - span.start) * rate > _MOST_FRAMES:
             detail = f"a clip of {float(end - span.start):,.0f} s has over {_MOST_FRAMES:,} frames. Give it an end."
             raise VideoError(Reason.TOO_LARGE, detail)
-        return cls(attempt, span.start, end, choose(span.start, end, attempt.timeline, settings), settings)
+        samples = choose(span.start, end, attempt.timeline, settings)
+        return cls(attempt, span.start, samples.end, samples, settings)
 
     @classmethod
     def of_frames(cls, attempt: DecodePass, numbers: list[int], settings: Settings) -> "VideoMedia":
@@ -76,14 +78,24 @@ class VideoMedia(SoundMedia):
         """That of the clip's first frame, which all the others get too."""
         if self._geometry is None:
             timeline, first = self._attempt.timeline, self._numbers[0]
+            bars = self._bars() if self.settings.crop_bars else NO_BARS
             if timeline.keyframes_set_size and (keyframes := bisect_right(timeline.keyframes, first)):
                 first = timeline.keyframes[keyframes - 1]
             (frame,) = self._attempt.frames([first])
-            self._geometry = self._geometry_of(frame)
+            self._geometry = self._geometry_of(frame, bars)
         return self._geometry
 
-    def _geometry_of(self, frame: av.VideoFrame) -> Geometry:
-        return Geometry.of(frame, self._attempt.pixel_aspect(frame), self.settings)
+    def _geometry_of(self, frame: av.VideoFrame, bars: Bars = NO_BARS) -> Geometry:
+        return Geometry.of(frame, self._attempt.pixel_aspect(frame), self.settings, bars)
+
+    def _bars(self) -> Bars:
+        frames = self._attempt.frames(list(dict.fromkeys(self._numbers)))
+        finder = BarFinder(next(frames), renderer_for(self.settings).grey)
+        if not finder.may_find_bars:
+            return NO_BARS
+        for frame in frames:
+            finder.add(frame)
+        return finder.bars()
 
     def timestamps(self) -> Sequence[int]:
         return self.samples.times_us
@@ -94,7 +106,7 @@ class VideoMedia(SoundMedia):
         uses = {number: len(list(same)) for number, same in groupby(numbers)}
         if confirming := self._attempt.timeline.confirming(self.start, self.end):
             uses.setdefault(confirming, 0)
-        geometry = self._geometry if self._numbers[0] in uses else self.geometry
+        geometry = self._geometry if self._numbers[0] in uses and not self.settings.crop_bars else self.geometry
         renderer, wanted = renderer_for(self.settings), sorted(uses)
         for number, frame in zip(wanted, self._attempt.frames(wanted), strict=True):
             if uses[number]:

@@ -27,7 +27,16 @@ Time = float | str | None
 Opened = VideoFile | ImageFolder
 
 _FOR_ANY_VIDEO = {
-    *("short_side", "center_crop", "size", "interpolation", "square_pixels"),
+    *(
+        "short_side",
+        "center_crop",
+        "size",
+        "size_buckets",
+        "max_pixels",
+        "size_multiple",
+        "interpolation",
+        "square_pixels",
+    ),
     *("decoder", "video_filter", "max_frame_pixels", "image_rate", "image_pattern", "encoding", *specs(LinkSettings)),
 }
 

@@ -25,7 +25,10 @@ from clipshard.readers.videos.opening import (
 from clipshard.settings.config import Config
 from clipshard.settings.field import checked
 
-_SAMPLING = ("fps", "num_frames", "max_frames", "sample_offset", "time_tolerance", "max_record_mb")
+_FOR_A_CLIP = (
+    *("fps", "num_frames", "max_frames", "frame_counts", "sample_offset", "time_tolerance"),
+    *("crop_bars", "max_record_mb"),
+)
 
 
 def load_video(
@@ -42,7 +45,7 @@ def load_video(
     They are normalised, and then padded with zeros. With `normalize=None` they stay uint8. `config` and the keywords
     are those of a build. Raises VideoError for a bad file, and UsageError for a bad argument.
     """
-    chosen, location = settings_for("load_video", config, settings, _SAMPLING), location_of(path)
+    chosen, location = settings_for("load_video", config, settings, _FOR_A_CLIP), location_of(path)
     span, normalization = span_of(start, end, location), checked("normalize", normalize, Normalization.of)
 
     def read(attempt: DecodePass) -> tuple[NDArray[Any], int]:

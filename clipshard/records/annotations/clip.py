@@ -59,7 +59,7 @@ def notes_of(row: Row, facts: ClipFacts, is_first_piece: bool, *, is_last_piece:
         if span.end_us <= span.start_us:
             if is_first_piece:
                 yield Note.BACKWARD_SPAN
-        elif ends_with_video and span.end_us > facts.end_us:
+        elif ends_with_video and span.end_us > facts.uncut_end_us:
             yield Note.CLAMPED_SPAN
     if row.boxes and facts.frames:
         times = {box.time_us for box in boxes_between(row, facts.start_us, facts.end_us)}
@@ -68,7 +68,7 @@ def notes_of(row: Row, facts: ClipFacts, is_first_piece: bool, *, is_last_piece:
         for time, *_ in {(b.time_us, b.left, b.top, b.right, b.bottom) for b in row.boxes if not b.is_empty}:
             if time in unplaced:
                 yield Note.BOX_BETWEEN_FRAMES
-            elif ends_with_video and time is not None and facts.end_us <= time < (row.end_us or math.inf):
+            elif ends_with_video and time is not None and facts.uncut_end_us <= time < (row.end_us or math.inf):
                 yield Note.BOX_PAST_END
 
 

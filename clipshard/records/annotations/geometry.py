@@ -1,7 +1,8 @@
-"""Takes a box the way that its frame went: flipped, transposed, scaled and cropped."""
+"""Takes a box the way that its frame went: without its bars, flipped, transposed, scaled and cropped."""
 
 import dataclasses
 
+from clipshard.media.picture.sizing import crop_margin
 from clipshard.records.facts import ClipFacts
 from clipshard.records.rows import Box
 
@@ -21,13 +22,23 @@ def on_stored_picture(box: Box, facts: ClipFacts) -> Box:
             width, height = height, width
         across, down = (box.left / width, box.right / width), (box.top / height, box.bottom / height)
     if not box.upright:
-        across, down = _flipped(across, facts.flip_columns), _flipped(down, facts.flip_rows)
-        if facts.transpose:
-            across, down = down, across
+        across, down = _upright(across, down, facts)
+    between = _upright((facts.bar_left, 1 - facts.bar_right), (facts.bar_top, 1 - facts.bar_bottom), facts)
+    across, down = _within(across, between[0]), _within(down, between[1])
     left, right = _cropped(across, facts.uncropped_width or facts.width, facts.width)
     top, bottom = _cropped(down, facts.uncropped_height or facts.height, facts.height)
     moved = dataclasses.replace(box, left=left, top=top, right=right, bottom=bottom, in_pixels=False, upright=True)
     return moved.emptied() if box.is_empty or moved.is_empty else moved
+
+
+def _upright(across: _Edges, down: _Edges, facts: ClipFacts) -> tuple[_Edges, _Edges]:
+    across, down = _flipped(across, facts.flip_columns), _flipped(down, facts.flip_rows)
+    return (down, across) if facts.transpose else (across, down)
+
+
+def _within(edges: _Edges, picture: _Edges) -> _Edges:
+    first, last = ((edge - picture[0]) / (picture[1] - picture[0]) for edge in edges)
+    return first, last
 
 
 def _flipped(edges: _Edges, flip: bool) -> _Edges:
@@ -35,6 +46,6 @@ def _flipped(edges: _Edges, flip: bool) -> _Edges:
 
 
 def _cropped(edges: _Edges, whole: int, kept: int) -> _Edges:
-    margin = round((whole - kept) / 2)
+    margin = crop_margin(whole, kept)
     first, last = ((edge * whole - margin) / kept for edge in edges)
     return max(first, 0.0), min(last, 1.0)

@@ -17,6 +17,11 @@ Image = NDArray[np.uint8]
 Planes = tuple[Image, Image, Image]
 """Y, Cb and Cr at 4:2:0, in JPEG's colours: the BT.601 matrix, at full range."""
 Sound = NDArray[np.float32]
+"""As [samples], or in stereo as [samples, 2]."""
+
+
+def by_sample(interleaved: Sound, channels: int) -> Sound:
+    return interleaved if channels == 1 else interleaved.reshape(-1, channels)
 
 
 class FrameWriter:

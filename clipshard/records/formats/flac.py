@@ -11,7 +11,7 @@ import numpy as np
 
 from clipshard.records import keys
 from clipshard.records.facts import ClipFacts
-from clipshard.records.formats.base import Sound, SoundFormat
+from clipshard.records.formats.base import Sound, SoundFormat, by_sample
 from clipshard.records.lazy import Bytes, feature_bytes
 from clipshard.records.protos import Parsed
 
@@ -43,8 +43,8 @@ class Flac(SoundFormat):
                 is_to_the_end = following >= total // _BLOCK
                 part = _with_frames(file, first, None if is_to_the_end else following, total / _BLOCK)
                 length = (total if is_to_the_end else following * _BLOCK) - first * _BLOCK
-                return _decode(part, length)[start - first * _BLOCK :][:count]
-        return _decode(bytes(file[:]), total)[start:][:count]
+                return _decode(part, length, facts.audio_channels)[start - first * _BLOCK :][:count]
+        return _decode(bytes(file[:]), total, facts.audio_channels)[start:][:count]
 
     def file(self, record: Parsed) -> bytes:
         """Return the stored FLAC file as it is."""
@@ -52,18 +52,19 @@ class Flac(SoundFormat):
 
 
 def encode_flac(sound: Sound, rate: int) -> bytes:
-    """Return mono samples from -1 to 1 as a FLAC file. It has no tags, so equal samples give equal bytes."""
+    """Return samples from -1 to 1 as a FLAC file. It has no tags, so equal samples give equal bytes."""
     import av
 
     codec = av.CodecContext.create("flac", "w")
     assert isinstance(codec, av.AudioCodecContext)
-    codec.sample_rate, codec.format, codec.layout, codec.thread_count = rate, "s16", "mono", 1
-    codec.options = {"frame_size": str(_BLOCK), "compression_level": "3"}
+    layout = "stereo" if sound.ndim == 2 else "mono"
+    codec.sample_rate, codec.format, codec.layout, codec.thread_count = rate, "s16", layout, 1
+    codec.options = {"frame_size": str(_BLOCK), "compression_level": "3", "ch_mode": "mid_side"}
     codec.open()
     header, packets = bytes(codec.extradata or b""), []
     for at in range(0, len(sound), 64 * _BLOCK):
         levels = np.rint(sound[at : at + 64 * _BLOCK] * _FULL_SCALE).clip(-_FULL_SCALE, _FULL_SCALE - 1)
-        frame = av.AudioFrame.from_ndarray(levels.astype(np.int16)[None], "s16", "mono")
+        frame = av.AudioFrame.from_ndarray(levels.astype(np.int16).reshape(1, -1), "s16", layout)
         frame.sample_rate = rate
         packets += codec.encode(frame)
     packets += codec.encode(None)
@@ -76,7 +77,8 @@ def encode_flac(sound: Sound, rate: int) -> bytes:
 def _with_frames(file: Bytes, first: int, stop: int | None, frames: float) -> bytes:
     """Return the header and some frames of a file. Their place is guessed from those of the frames seen so far.
 
-    Every whole frame begins with the same four bytes, and then its number, which is coded as UTF-8 codes one.
+    Every whole frame begins with the same four bytes, and then its number, which is coded as UTF-8 codes one. In stereo
+    that holds because `encode_flac` codes all frames as mid and side.
     """
     header, margin = bytes(file[: _HEADER_BYTES + 4]), _FIRST_MARGIN
     marks = [header[-4:] + chr(number).encode(errors="surrogatepass") for number in (first, stop or 0)]
@@ -97,7 +99,7 @@ def _with_frames(file: Bytes, first: int, stop: int | None, frames: float) -> by
         margin *= 2
 
 
-def _decode(file: bytes, count: int) -> Sound:
+def _decode(file: bytes, count: int, channels: int) -> Sound:
     import av
 
     if not file.startswith(_HEADER_START) or len(file) < _HEADER_BYTES:
@@ -111,8 +113,8 @@ def _decode(file: bytes, count: int) -> Sound:
         frames = codec.decode(av.Packet(file[_HEADER_BYTES:])) if count else []
     except av.FFmpegError as error:
         raise ValueError(f"its FLAC sound can't be decoded ({error.strerror})") from None
-    levels = [np.frombuffer(memoryview(frame.planes[0]), np.int16, frame.samples) for frame in frames]
-    sound = np.concatenate([np.empty(0, np.int16), *levels], dtype=np.float32)
+    levels = [np.frombuffer(memoryview(frame.planes[0]), np.int16, frame.samples * channels) for frame in frames]
+    sound = by_sample(np.concatenate([np.empty(0, np.int16), *levels], dtype=np.float32), channels)
     if len(sound) != count:
         raise ValueError(f"its FLAC sound has {len(sound)} samples, and should have {count}")
     sound *= np.float32(1 / _FULL_SCALE)

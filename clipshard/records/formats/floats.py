@@ -22,7 +22,8 @@ class FloatSound(SoundFormat):
         set_floats(step, sound.astype("<f4", copy=False).tobytes())
 
     def decode(self, record: Parsed, facts: ClipFacts, start: int = 0, count: int | None = None) -> Sound:
-        return samples_of(only_steps_floats(record.lists[keys.WAVEFORM]), np.dtype("<f4"), start, count)
+        kind = np.dtype("<f4" if facts.audio_channels == 1 else ("<f4", facts.audio_channels))
+        return samples_of(only_steps_floats(record.lists[keys.WAVEFORM]), kind, start, count)
 
 
 def samples_of(data: Bytes, kind: np.dtype[Any], start: int, count: int | None) -> NDArray[Any]:

@@ -30,7 +30,7 @@ class SequenceLayout(Layout):
             features[keys.TEXT_CONTENT] = texts(row.captions)
         if facts.sample_rate:
             features[keys.SAMPLE_RATE] = floats([facts.sample_rate])
-            features[keys.AUDIO_CHANNELS] = integers([1])
+            features[keys.AUDIO_CHANNELS] = integers([facts.audio_channels])
             features[keys.NUM_SAMPLES] = integers([facts.num_samples])
             features[keys.HAS_AUDIO] = integers([int(facts.has_audio)])
         return features

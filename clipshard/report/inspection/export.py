@@ -2,9 +2,6 @@
 
 import io
 import wave
-from contextlib import ExitStack
-from fractions import Fraction
-from typing import Any
 
 import av
 import numpy as np
@@ -15,8 +12,8 @@ from clipshard.dataset.entries import Entry
 from clipshard.dataset.split import Split
 from clipshard.errors import UsageError
 from clipshard.export.video import playable_video
+from clipshard.media.sound.aac import AacTrack
 
-_FALLBACK_RATE = 48_000
 _NOTE = b"exported by clipshard"
 _MARKS = {
     ".mp4": (8 + len(_NOTE)).to_bytes(4) + b"free" + _NOTE,
@@ -40,44 +37,23 @@ def export(split: Split, entry: Entry, target: str, overwrite: bool = False) -> 
     if samples is None and not has_frames:
         what = "no sound" if kind == ".wav" else "neither frames nor sound"
         raise UsageError(f"The split {split.paths.split!r} stores {what}, so there is nothing to write to {target}.")
-    if samples is not None and kind == ".wav":
-        storage.write(target, _wav(samples, entry.facts.sample_rate))
+    if samples is None or has_frames:
+        storage.write(target, playable_video(contents, split.description.settings) + mark)
     else:
-        video = playable_video(contents, split.description.settings) if has_frames else None
-        storage.write(target, _mp4(video, samples, entry.facts.sample_rate))
+        storage.write(target, (_wav if kind == ".wav" else _mp4)(samples, entry.facts.sample_rate))
 
 
 def _wav(samples: NDArray[np.float32], rate: int) -> bytes:
     file = io.BytesIO()
     with wave.open(file, "wb") as writer:
-        writer.setparams((1, 2, rate, len(samples), "NONE", ""))
+        writer.setparams((samples.ndim, 2, rate, len(samples), "NONE", ""))
         writer.writeframes(np.clip(np.rint(samples * 2**15), -(2**15), 2**15 - 1).astype(np.int16).tobytes())
     chunks = file.getvalue()[8:] + _MARKS[".wav"]
     return b"RIFF" + len(chunks).to_bytes(4, "little") + chunks
 
 
-def _mp4(video: bytes | None, samples: NDArray[np.float32] | None, rate: int) -> bytes:
-    file, packets = io.BytesIO(), []
-    with ExitStack() as stack:
-        container = stack.enter_context(av.open(file, "w", format="mp4"))
-        if video:
-            # FFmpeg's parser would mark again the keyframes that other tools must not start from.
-            source = av.open(io.BytesIO(video), "r", container_options={"fflags": "+noparse"})
-            stack.callback(source.close)
-            stream = container.add_stream_from_template(source.streams.video[0], opaque=True)
-            packets = [packet for packet in source.demux(video=0) if packet.size]
-            for packet in packets:
-                packet.stream = stream
-        packets += [] if samples is None else _sound(container, samples, rate)
-        container.mux(sorted(packets, key=lambda packet: (packet.dts or 0) * (packet.time_base or 1)))
+def _mp4(samples: NDArray[np.float32], rate: int) -> bytes:
+    file = io.BytesIO()
+    with av.open(file, "w", format="mp4") as container:
+        container.mux(AacTrack(samples, rate).packets(container))
     return file.getvalue() + _MARKS[".mp4"]
-
-
-def _sound(container: Any, samples: NDArray[np.float32], rate: int) -> list[Any]:
-    if not len(samples):
-        return []
-    supported = av.Codec("aac", "w").audio_rates or ()
-    stream = container.add_stream("aac", rate=rate if rate in supported else _FALLBACK_RATE, layout="mono")
-    frame = av.AudioFrame.from_ndarray(np.array(samples)[None], "fltp", "mono")
-    frame.sample_rate, frame.pts, frame.time_base = rate, 0, Fraction(1, rate)
-    return [*stream.encode(frame), *stream.encode(None)]

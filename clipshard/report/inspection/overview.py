@@ -30,7 +30,7 @@ from clipshard.storage.threads import parallel_map
 from clipshard.text import some
 
 _SAMPLED_RECORDS, _EXAMPLES = 5, 3
-_SHAPE = ("frames", "height", "width", "num_samples")
+_SHAPE = ("frames", "height", "width", "num_samples", "audio_channels")
 
 
 @dataclass(frozen=True)

@@ -58,7 +58,8 @@ def _shapes(shape: Mapping[str, Range], stored: SplitOverview | RecordOverview) 
     frames = "[" + ", ".join(span(*shape[name]) for name in ("frames", "height", "width")) + ", 3]"
     if not stored.stores_frames:
         frames = f"not stored; sampled as {frames}" if shape["frames"][1] else "none"
-    return [("frames", frames), ("sound", f"[{span(*shape['num_samples'])}]" if stored.stores_sound else "not stored")]
+    sound = span(*shape["num_samples"]) + ", 2" * (shape["audio_channels"][1] == 2)
+    return [("frames", frames), ("sound", f"[{sound}]" if stored.stores_sound else "not stored")]
 
 
 def _fields(title: str, split: SplitOverview) -> Iterator[str]:

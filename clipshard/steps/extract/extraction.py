@@ -30,7 +30,6 @@ from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.cutting import into_batches
 from clipshard.steps.plan.requests import Batch, ClipRequest, RowRequest, VideoRequest
 from clipshard.steps.plan.reuse import SourceState, decide
-from clipshard.steps.plan.rules import TRANSFORMED_AWAY
 from clipshard.steps.plan.workspace import Workspace
 
 Outcome = Clip | Failure
@@ -195,6 +194,6 @@ class Extractor:
             media=staged.media,
             parts=earlier.parts if earlier and is_same else (),
             decoded=staged.run_id == self.workspace.run_id,
-            dropped_by=None if staged.media else TRANSFORMED_AWAY,
+            dropped_by=staged.dropped_by,
         ).with_own_annotations()
         return self.workspace.recipe.rules.judged(clip)

@@ -62,7 +62,7 @@ def view_of(clip: Clip, raw: RawFiles | None, recipe: Recipe, pool: Pool) -> Cli
         facts=facts,
         times_us=facts.times_us() if facts.frames else [],
         frames=picture.frames if facts.frames else lambda steps=None: iter(()),
-        sound=cache(audio.sound) if facts.sample_rate else lambda: None,
+        sound=cache(lambda: audio.mono(facts.sample_rate)) if facts.sample_rate else lambda: None,
         run=run,
         has_boxes=BOXES in recipe.fields,
         has_label_lists=may_have_several(vars(recipe.settings)),

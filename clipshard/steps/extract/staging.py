@@ -54,15 +54,18 @@ def find_staged(path: str) -> tuple[dict[str, Any], StagedBlob] | None:
 class StagedClip:
     facts: ClipFacts
     media: StagedBlob | None
-    """None if `frame_transform` dropped the clip."""
+    """None if the clip is dropped."""
     run_id: str
+    dropped_by: str | None
     raw: RawFiles | None = None
 
 
-def stage_clip(path: str, facts: ClipFacts, media: bytes | None, run_id: str) -> StagedClip:
+def stage_clip(
+    path: str, facts: ClipFacts, media: bytes | None, run_id: str, dropped_by: str | None = None
+) -> StagedClip:
     fields = dataclasses.asdict(facts) | {"frame_times": facts.frame_times.hex()}
-    blob = stage(path, {"facts": fields, "run_id": run_id, "dropped": media is None}, media or b"")
-    return StagedClip(facts, None if media is None else blob, run_id)
+    blob = stage(path, {"facts": fields, "run_id": run_id, "dropped_by": dropped_by}, media or b"")
+    return StagedClip(facts, None if dropped_by else blob, run_id, dropped_by)
 
 
 def find_staged_clip(path: str) -> StagedClip | None:
@@ -71,4 +74,4 @@ def find_staged_clip(path: str) -> StagedClip | None:
     about, blob = found
     fields: dict[str, Any] = {name: tuple(v) if isinstance(v, list) else v for name, v in about["facts"].items()}
     fields["frame_times"] = bytes.fromhex(about["facts"]["frame_times"])
-    return StagedClip(ClipFacts(**fields), None if about["dropped"] else blob, about["run_id"])
+    return StagedClip(ClipFacts(**fields), None if about["dropped_by"] else blob, about["run_id"], about["dropped_by"])

@@ -51,7 +51,7 @@ class StageClips:
                     continue
                 facts = result.facts if self.decodes_frames else result.facts.of_sound_alone()
                 with heartbeat.waiting_for_storage():
-                    staged = stage_clip(self.paths[span], facts, result.media, self.run_id)
+                    staged = stage_clip(self.paths[span], facts, result.media, self.run_id, result.dropped_by)
                 started.discard(result.raw)
                 yield span, dataclasses.replace(staged, raw=result.raw)
         finally:

@@ -13,6 +13,7 @@ from clipshard.errors import UsageError
 from clipshard.features.base import Feature
 from clipshard.features.choose import make_feature
 from clipshard.features.python import Python
+from clipshard.features.quality import Quality
 from clipshard.records.annotations.fields import declared_fields
 from clipshard.records.fields import Field
 from clipshard.records.layouts import audioset
@@ -109,7 +110,7 @@ def reads_unstored(feature: Feature, format: RecordFormat, has_frames: bool, has
 def decodes_frames(settings: Mapping[str, Any], format: RecordFormat, features: Sequence[Feature]) -> bool:
     """Take `vars(Settings)`, or a description's settings. Boxes, and so their labels, need frames to lie on."""
     is_wanted = any(each.needs_frames for each in features) or any(
-        map(settings.get, ("frame_transform", "box_columns"))
+        map(settings.get, ("frame_transform", "box_columns", "frame_counts"))
     )
     return format.stores_frames or is_wanted or not settings["decode_audio"]
 
@@ -136,12 +137,16 @@ def _check_recompute(names: Sequence[str], features: list[str]) -> None:
 
 
 def _with_quality(features: list[Feature], named: list[str], settings: Settings) -> list[Feature]:
-    """Add the `quality` feature if `keep` names one of its scores, and nothing else gives that."""
+    """Add the `quality` feature, or its extra scores, if `keep` names such a score and nothing else gives that."""
     if not named:
         return features
     given = {*settings.number_columns, *(name for feature in features for name in feature.field_names(True, True))}
-    quality = make_feature({"kind": "quality"})
-    return [*features, quality] if (set(named) - given) & set(quality.field_names(True, True)) else features
+    quality = next((each for each in features if isinstance(each, Quality)), Quality(name="quality"))
+    extra = dataclasses.replace(quality, extra=True)
+    if not (wanted := (set(named) - given) & set(extra.field_names(True, True))):
+        return features
+    others = [each for each in features if each is not quality]
+    return [*others, quality if wanted <= set(quality.field_names(True, True)) else extra]
 
 
 def _planned(features: list[Feature], settings: Settings, has_frames: bool) -> tuple[PlannedFeature, ...]:
@@ -181,7 +186,7 @@ def _check_columns(settings: Settings) -> None:
 def _check_condition(named: list[str], features: tuple[PlannedFeature, ...], settings: Settings) -> None:
     known = [*(name for each in features for name in each.names), *settings.number_columns, *FACT_NAMES]
     if unknown := sorted(set(named) - set(known)):
-        quality = make_feature({"kind": "quality"})
+        quality = Quality(name="quality", extra=True)
         if unknown[0] in quality.field_names(True, True):
             raise UsageError(f"keep names {unknown[0]}, which needs frames or sound that this build does not decode.")
         known = list(dict.fromkeys([*quality.field_names(True, settings.decode_audio), *known]))

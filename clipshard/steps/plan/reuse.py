@@ -25,7 +25,7 @@ from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.feature_plan import current_parts
 from clipshard.steps.plan.recipe import Recipe
 from clipshard.steps.plan.requests import RowRequest
-from clipshard.steps.plan.rules import NO_SHOT, SLIVER_US, TRANSFORMED_AWAY
+from clipshard.steps.plan.rules import BY_MEDIA_SETTINGS, SLIVER_US
 from clipshard.steps.plan.trimmed import is_far_longer
 
 
@@ -99,7 +99,7 @@ def _are_current(row: Row, published: Sequence[Clip], source: SourceState, recip
     for clip in published:
         lacks_frames = recipe.decodes_frames and clip.facts.sample_rate and not clip.facts.frames
         is_of_this_file = clip.source_version == source.version and clip.revision == MEDIA_REVISION
-        if not is_of_this_file or lacks_frames or is_far_longer(row, clip.facts.end_us):
+        if not is_of_this_file or lacks_frames or is_far_longer(row, clip.facts.uncut_end_us):
             return False
     return bool(published) and not recipe.forces_media and not _ends_elsewhere(row, published, source.end_us, recipe)
 
@@ -113,7 +113,7 @@ def _ends_elsewhere(row: Row, records: Sequence[Clip], video_end: Callable[[], i
         return False
     if (end := video_end()) is None:
         return loses_sound
-    return abs(min(row.end_us or end, end) - max(clip.facts.end_us for clip in records)) > SLIVER_US
+    return abs(min(row.end_us or end, end) - max(clip.facts.uncut_end_us for clip in records)) > SLIVER_US
 
 
 def _brought_along(clip: Clip, recipe: Recipe) -> Clip:
@@ -123,13 +123,14 @@ def _brought_along(clip: Clip, recipe: Recipe) -> Clip:
         clip = replace(clip, facts=facts.of_sound_alone())
     elif facts.frames and facts.sample_rate and not recipe.settings.decode_audio:
         notes = tuple(note for note in facts.notes if note != Note.CANCELLED_SOUND)
-        clip = replace(clip, facts=replace(facts, sample_rate=0, num_samples=0, has_audio=False, notes=notes))
+        facts = replace(facts, sample_rate=0, num_samples=0, has_audio=False, audio_channels=1, notes=notes)
+        clip = replace(clip, facts=facts)
     return replace(clip, parts=current_parts(clip, recipe.features)) if clip.parts else clip
 
 
 def _judged(clip: Clip, recipe: Recipe, has_video: bool) -> Clip:
     """Hold today's rules against a clip, whether or not an earlier build dropped it."""
-    if clip.dropped_by in (NO_SHOT, TRANSFORMED_AWAY):
+    if clip.dropped_by in BY_MEDIA_SETTINGS:
         return clip
     # Sound can lengthen a clip, and so change its facts and scores. It is judged when it has been decoded again.
     will_change = has_video and (clip.facts.frames or clip.facts.sample_rate) and _lacks_sound(clip, recipe)

@@ -17,12 +17,13 @@ from clipshard.settings import Settings
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.feature_plan import PlannedFeature
 
-TOO_SHORT, TRANSFORMED_AWAY, NO_SHOT = "min_seconds", "frame_transform", "split_shots"
-"""What `dropped_by` is, unless it is DUPLICATE or the clause of `keep` that a clip fails."""
+TOO_SHORT, NO_SHOT, TOO_FEW_FRAMES = "min_seconds", "split_shots", "frame_counts"
+BY_MEDIA_SETTINGS = (NO_SHOT, TOO_FEW_FRAMES, "size_multiple", "frame_transform")
+"""A clip's `dropped_by` is one of these, or TOO_SHORT, or DUPLICATE, or the clause of `keep` that it fails."""
 
 FACT_NAMES = (
     *("seconds", "start_us", "end_us", "clamped", "frames", "height", "width", "frame_rate"),
-    *("sample_rate", "num_samples", "has_audio", "source_height", "source_width"),
+    *("sample_rate", "num_samples", "has_audio", "source_height", "source_width", "source_frame_rate", "upscale"),
 )
 """What `keep` can name besides scores."""
 

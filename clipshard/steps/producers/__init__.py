@@ -2,19 +2,25 @@
 
 from fractions import Fraction
 
-from clipshard.errors import Reason, VideoError
+from clipshard.errors import Reason, Unfit, VideoError
 from clipshard.media.decoding.clips import open_source
 from clipshard.media.image_folder import is_image_folder
 from clipshard.media.sampling import Span
 from clipshard.settings import Settings
 from clipshard.steps.producers import copied, decoded, sound_only
-from clipshard.steps.producers.base import Order, Products
+from clipshard.steps.producers.base import Order, Product, Products
 
 
 def produce(order: Order, decodes_frames: bool = True) -> Products:
     if not (decodes_frames or is_image_folder(order.location, order.settings)):
         return sound_only.produce(order)
-    return copied.produce(order) if order.settings.frame_format == "copy" else decoded.produce(order)
+    results = copied.produce(order) if order.settings.frame_format == "copy" else decoded.produce(order)
+    return ((span, _dropped(span, each) if isinstance(each, Unfit) else each) for span, each in results)
+
+
+def _dropped(span: Span, unfit: Unfit) -> Product:
+    assert unfit.end is not None
+    return Product(sound_only.times_of(span, unfit.end), None, dropped_by=unfit.rule)
 
 
 def find_end(location: str, settings: Settings, decodes_frames: bool = True) -> Fraction:

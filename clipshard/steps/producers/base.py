@@ -31,8 +31,9 @@ class Order:
 class Product:
     facts: ClipFacts
     media: bytes | None
-    """The record's last part, or None if `frame_transform` dropped the clip."""
+    """The record's last part, or None if the clip is dropped."""
     raw: RawFiles | None = None
+    dropped_by: str | None = None
 
 
 Products: TypeAlias = Iterator[tuple[Span, Product | VideoError]]

@@ -1,6 +1,7 @@
 """Makes clips by decoding a video, and encoding its frames and sound in the build's formats."""
 
 from dataclasses import replace
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,8 @@ from clipshard.media.decoding.output import Output, into_lists
 from clipshard.media.picture.geometry import Geometry
 from clipshard.media.picture.renderer import Renderer
 from clipshard.media.sampling import Samples, Span
-from clipshard.media.units import MICROSECONDS
+from clipshard.media.units import MICROSECONDS, NEARLY_A_RATE
+from clipshard.notes import Note
 from clipshard.records.annotations.clip import boxes_on_frames
 from clipshard.records.annotations.item import listed_item, transform_inputs
 from clipshard.records.facts import ClipFacts, pack_times
@@ -64,7 +66,7 @@ def product_of(media: Media[Any], span: Span, decoder: Decoder, order: Order) ->
     if settings.frame_transform:
         images, facts = _transformed(media, span, facts, order)
         if images is None:
-            return Product(facts, None)
+            return Product(facts, None, dropped_by="frame_transform")
         writer = _writer(order, (facts.height, facts.width), media.times_us, media.frame_rate)
         for image in images:
             writer.append(order.format.frames.encode(image))
@@ -96,8 +98,15 @@ def _transformed(media: Media[Any], span: Span, facts: ClipFacts, order: Order) 
 
 
 def facts_of(media: Media[Any], header: VideoHeader, settings: Settings) -> ClipFacts:
-    geometry = media.geometry
-    upright = (geometry.width, geometry.height) if geometry.transpose else (geometry.height, geometry.width)
+    geometry, notes = media.geometry, list(media.notes)
+    if settings.size_buckets and geometry.upscale > 1:
+        notes.append(Note.ENLARGED)
+    if (
+        settings.fps != "native"
+        and not settings.num_frames
+        and media.source_rate < NEARLY_A_RATE * Fraction(settings.fps)
+    ):
+        notes.append(Note.SLOW_SOURCE)
     return ClipFacts(
         start_us=round(media.start * MICROSECONDS),
         end_us=round(media.end * MICROSECONDS),
@@ -116,7 +125,15 @@ def facts_of(media: Media[Any], header: VideoHeader, settings: Settings) -> Clip
         flip_rows=geometry.flip_rows,
         flip_columns=geometry.flip_columns,
         transpose=geometry.transpose,
-        uncropped_height=upright[0],
-        uncropped_width=upright[1],
-        notes=tuple(map(str, media.notes)),
+        uncropped_height=geometry.uncropped[0],
+        uncropped_width=geometry.uncropped[1],
+        notes=tuple(map(str, notes)),
+        audio_channels=1 if media.sound is None else settings.audio_channels,
+        source_frame_rate=media.source_rate,
+        upscale=geometry.upscale,
+        bar_top=geometry.bars.top,
+        bar_bottom=geometry.bars.bottom,
+        bar_left=geometry.bars.left,
+        bar_right=geometry.bars.right,
+        unused_us=round(media.unused * MICROSECONDS),
     )

@@ -69,7 +69,8 @@ def _product(recording: SoundFile | Decoder, span: Span, order: Order) -> Produc
     if not settings.decode_audio:
         return Product(times, b"", order.raw() if order.raw else None)
     seconds = end - span.start
-    check_record_size(float(seconds) * settings.sample_rate * order.format.sound.bytes_a_sample, seconds, settings)
+    samples = float(seconds) * settings.sample_rate * settings.audio_channels
+    check_record_size(samples * order.format.sound.bytes_a_sample, seconds, settings)
     mixed = mix_down(frames, span.start, end, settings, on_grid=isinstance(recording, SoundFile))
     media = order.format.media(None, mixed.samples, settings.sample_rate)
     check_record_size(len(media), seconds, settings)
@@ -81,6 +82,7 @@ def _product(recording: SoundFile | Decoder, span: Span, order: Order) -> Produc
         sample_rate=settings.sample_rate,
         num_samples=len(mixed.samples),
         has_audio=mixed.has_audio,
+        audio_channels=settings.audio_channels,
         notes=tuple(map(str, mixed.notes)),
     )
     return Product(facts, media, raw)
