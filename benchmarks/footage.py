@@ -117,9 +117,13 @@ class Footage:
         made = [_made(self.folder / f"sound{n}.{ending}", "-i", clip, *words) for n, clip in clips]
         return self._links(ending, made, count, shutil.copyfile)
 
+    def part(self) -> Path:
+        """30 s, 720p30 at 2 Mb/s."""
+        return _made(self.folder / "part.mp4", *self._loop, "-t", 30, "-b:v", "2M")
+
     def long(self, count: int) -> list[Path]:
         """3 minutes, 720p30 at 2 Mb/s: half a minute, six times over."""
-        part = _made(self.folder / "part.mp4", *self._loop, "-t", 30, "-b:v", "2M")
+        part = self.part()
         playlist = self.folder / "parts.txt"
         playlist.write_text("file part.mp4\nduration 30\n" * 6)
         return self._links(

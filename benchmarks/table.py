@@ -5,12 +5,13 @@ from functools import partial
 from pathlib import Path
 
 import builds
+import generation
 import models
 import training
 from footage import Footage
 from race import HEADING
 
-PARTS = training.PARTS | {"models": models.results}
+PARTS = training.PARTS | {"models": models.results, "generation": generation.results}
 PARTS |= {name: partial(builds.results, only=[name]) for name in builds.ROWS}
 
 

@@ -1,6 +1,7 @@
 """The `keep` setting: a condition on a clip's numbers, such as `motion > 0.02 and black < 0.1`."""
 
 import ast
+import math
 import operator
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.errors import UsageError
 
@@ -47,6 +49,36 @@ class Clause:
         with np.errstate(all="ignore"):
             return bool(_compiled(self.text)({name: np.float64(numbers.get(name, np.nan)) for name in self.names}))
 
+    def gaps(self, columns: Mapping[str, Any]) -> NDArray[np.float64]:
+        """Return for each clip how far apart the sides of its closest comparison are, as a share of the larger."""
+        gaps = np.full(len(columns[self.names[0]]), np.inf)
+        with np.errstate(all="ignore"):
+            for pair in self._compared():
+                left, right = (_Compiler(self.text).number(side, 0)(columns) for side in pair)
+                # Beside a threshold of 0 every share would be 1.
+                scale = np.where(left * right == 0, 1, np.maximum(abs(left), abs(right)))
+                gaps = np.fmin(gaps, abs(left - right) / scale)
+        return gaps
+
+    def thresholds(self, name: str) -> list[float]:
+        """Return the numbers that it compares a name with."""
+        others = (
+            other
+            for pair in self._compared()
+            for side, other in (pair, pair[::-1])
+            if isinstance(side, ast.Name) and side.id == name and not _names_in(other)
+        )
+        with np.errstate(all="ignore"):
+            return list(filter(math.isfinite, (float(_Compiler(self.text).number(each, 0)({})) for each in others)))
+
+    def _compared(self) -> list[tuple[ast.expr, ast.expr]]:
+        nodes = (node for node in ast.walk(ast.parse(self.text, mode="eval")) if isinstance(node, ast.Compare))
+        return [pair for node in nodes for pair in pairwise([node.left, *node.comparators])]
+
+
+def _names_in(node: ast.expr) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(each.id for each in ast.walk(node) if isinstance(each, ast.Name)))
+
 
 def parse_condition(text: str) -> tuple[Clause, ...]:
     """Return the clauses that `text` spells, or raise UsageError."""
@@ -83,9 +115,9 @@ class _Compiler:
 
     def clause(self, node: ast.expr) -> Clause:
         self.truth(node, 0)
-        if not (names := dict.fromkeys(each.id for each in ast.walk(node) if isinstance(each, ast.Name))):
+        if not (names := _names_in(node)):
             raise self._refusal(node, "names no score or column")
-        return Clause(self._spelling(node), tuple(names))
+        return Clause(self._spelling(node), names)
 
     def truth(self, node: ast.expr, level: int) -> _Term:
         self._check_level(node, level)
@@ -96,15 +128,15 @@ class _Compiler:
             case ast.UnaryOp(ast.Not(), operand):
                 return _applied(operator.not_, self.truth(operand, level + 1))
             case ast.Compare(left, ops, rights) if all(type(op) in _COMPARISONS for op in ops):
-                sides = pairwise([self._number(side, level + 1) for side in (left, *rights)])
+                sides = pairwise([self.number(side, level + 1) for side in (left, *rights)])
                 links = [_applied(_COMPARISONS[type(op)], *pair) for op, pair in zip(ops, sides, strict=True)]
                 return lambda numbers: all(link(numbers) for link in links)
             case ast.Name(name):  # A yes-or-no column, such as has_audio.
                 return lambda numbers: numbers[name] > 0
-        self._number(node, level)
+        self.number(node, level)
         raise self._refusal(node, "is a number, where a comparison is needed")
 
-    def _number(self, node: ast.expr, level: int) -> _Term:
+    def number(self, node: ast.expr, level: int) -> _Term:
         self._check_level(node, level)
         match node:
             case ast.Name(name):
@@ -113,10 +145,10 @@ class _Compiler:
                 return lambda _: np.float64(value)
             case ast.UnaryOp(ast.USub() | ast.UAdd() as op, operand):
                 return _applied(
-                    operator.neg if isinstance(op, ast.USub) else operator.pos, self._number(operand, level + 1)
+                    operator.neg if isinstance(op, ast.USub) else operator.pos, self.number(operand, level + 1)
                 )
             case ast.BinOp(left, op, right) if type(op) in _ARITHMETIC:
-                return _applied(_ARITHMETIC[type(op)], self._number(left, level + 1), self._number(right, level + 1))
+                return _applied(_ARITHMETIC[type(op)], self.number(left, level + 1), self.number(right, level + 1))
         raise self._refusal(node, "is not allowed there")
 
     def _check_level(self, node: ast.expr, level: int) -> None:

@@ -67,10 +67,12 @@ def scan(
     overwrite: bool = False,
     encoding: str | None = None,
     with_images: bool = False,
+    from_top: bool = False,
 ) -> Written:
     """Write a manifest for each split of the videos under `folder`, and one for validation if asked.
 
-    `encoding` is that of the names in an archive, and of the captions that are not UTF-8.
+    `encoding` is that of the names in an archive, and of the captions that are not UTF-8. With `from_top`, paths
+    start at `folder`, which a build must then be given as its root.
     """
     if csv_path:
         _check_is_file(csv_path)
@@ -104,7 +106,7 @@ def scan(
     if len(tree.videos) > len(bare := [video.path for video in tree.videos if not video.caption]) > 0:
         warnings.append(f"No caption for {counted(len(bare), 'video')}: {some(bare)}.")
 
-    prefix = _prefix(folder, storage.parent(train_path))
+    prefix = "" if from_top else _prefix(folder, storage.parent(train_path))
     if validation_fraction:
         videos = manifests[train_path]
         choice = f"--validation_fraction={validation_fraction} --seed={seed}\n".encode()

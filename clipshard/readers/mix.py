@@ -3,10 +3,11 @@
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from fractions import Fraction
-from itertools import combinations
+from itertools import accumulate, combinations
 from typing import Any, SupportsIndex
 
 import numpy as np
+from numpy.typing import NDArray
 
 from clipshard.dataset.labels import clash
 from clipshard.errors import UsageError
@@ -85,12 +86,27 @@ class Mix:
 
     def _pick(self, index: SupportsIndex) -> tuple[Any, int, int]:
         """Return a slot's dataset, its item there, and how many times that dataset has been gone through before."""
-        at, own = self._place(slot := position(index, len(self)))
+        at, number, laps = self._picked(slot := position(index, len(self)), self._epoch(slot))
+        return self.datasets[at], number, laps
+
+    def places(self) -> NDArray[np.int64]:
+        """Return each slot's item in `loader`'s present pass, by its number in all the datasets end to end."""
+        epoch = next((each for each in (self._epochs.get(), self._passes.get()) if each is not None), 0)
+        firsts, picks = [0, *accumulate(self._sizes)], (self._picked(slot, epoch) for slot in range(len(self)))
+        return np.fromiter((firsts[at] + number for at, number, _ in picks), np.int64)
+
+    @property
+    def has_weights(self) -> bool:
+        """Otherwise every epoch has each item once, at the same number."""
+        return self.counts != self._sizes
+
+    def _picked(self, slot: int, epoch: int) -> tuple[int, int, int]:
+        at, own = self._place(slot)
         count, size = self.counts[at], self._sizes[at]
-        laps, turn = divmod(self._epoch(slot) * count + own, size)
+        laps, turn = divmod(epoch * count + own, size)
         # If each lap began alike, a run that sees only every other epoch might get the same items for good.
         start = spread_start(laps, size) if count % size else 0
-        return self.datasets[at], (start + turn * self._steps[at]) % size, laps
+        return at, (start + turn * self._steps[at]) % size, laps
 
     def __getitem__(self, index: SupportsIndex) -> Any:
         dataset, number, laps = self._pick(index)
@@ -110,7 +126,7 @@ class Mix:
     @property
     def __getitems__(self) -> Callable[[Sequence[SupportsIndex]], list[Draft]] | None:
         """PyTorch asks for this. Only `loader` is given drafts, and any other fetches its items one by one."""
-        if self.counts != self._sizes and hasattr(outer := calling_dataset(), "indices") and _has(outer, self):
+        if self.has_weights and hasattr(outer := calling_dataset(), "indices") and _has(outer, self):
             raise UsageError(
                 "A Mix has other items at the same numbers in each epoch, so the parts that Subset or random_split "
                 "make of it would share items. Split the datasets first and mix the parts, or give Mix a length."

@@ -27,7 +27,7 @@ class Bar:
     """Of the longest bar."""
 
 
-def _bars(counts: Iterable[tuple[str, int | None]]) -> list[Bar]:
+def bars(counts: Iterable[tuple[str, int | None]]) -> list[Bar]:
     pairs = list(counts)
     longest = max((count or 0 for _, count in pairs), default=0) or 1
     return [Bar(name, count, 100 * (count or 0) / longest) for name, count in pairs]
@@ -38,7 +38,7 @@ def label_bars(counts: Mapping[str, int]) -> list[Bar]:
     pairs: list[tuple[str, int | None]] = list(counts.items())
     if (hidden := len(pairs) - 2 * _LABELS_AT_EACH_END) > _LABELS_AT_EACH_END:
         pairs[_LABELS_AT_EACH_END:-_LABELS_AT_EACH_END] = [(f"{hidden:,} more classes", None)]
-    return _bars(pairs)
+    return bars(pairs)
 
 
 def label_profile(counts: Mapping[str, int]) -> str | None:
@@ -58,12 +58,12 @@ def tally_lengths(counts: Counter[float], lengths_us: Any) -> None:
 def length_bars(lengths: Counter[float]) -> list[Bar]:
     """Count clips by length: one bar a length if there are few, or else by ranges."""
     if len(lengths) <= _MOST_BARS:
-        return _bars((f"{seconds:g} s", count) for seconds, count in sorted(lengths.items()))
+        return bars((f"{seconds:g} s", count) for seconds, count in sorted(lengths.items()))
     counts = np.histogram(list(lengths), [*_LENGTH_EDGES, np.inf], weights=list(lengths.values()))[0]
     names = [duration(edge) for edge in _LENGTH_EDGES]
     ends = [*(f"to under {name}" for name in names[1:]), "or more"]
     first, last = np.flatnonzero(counts)[[0, -1]]
-    return _bars((f"{names[k]} {ends[k]}", int(counts[k])) for k in range(first, last + 1))
+    return bars((f"{names[k]} {ends[k]}", int(counts[k])) for k in range(first, last + 1))
 
 
 def tally_sizes(counts: Counter[int], widths: Any, heights: Any) -> None:
@@ -77,4 +77,4 @@ def size_bars(sizes: Counter[int]) -> list[Bar]:
     pairs = [(f"{size >> 32} \u00d7 {size & 0xFFFFFFFF}", sizes[size]) for size in order[:_MOST_BARS]]
     if rest := order[_MOST_BARS:]:
         pairs.append((counted(len(rest), "other size"), sum(sizes[size] for size in rest)))
-    return _bars(pairs)
+    return bars(pairs)

@@ -46,9 +46,10 @@ def concerns(surveys: list[Survey], faults: list[str], duplicates: Duplicates | 
     yield from _missing_classes(real)
     for survey in surveys:
         yield from _flaws(survey)
-        for sentence in note_sentences(survey.description.notes):
+        notes = {note: count for note, count in survey.description.notes.items() if count}
+        for (note, count), sentence in zip(notes.items(), note_sentences(notes), strict=True):
             title, _, advice = sentence.partition(". ")
-            yield Concern(f"In {survey.name}, {title.removesuffix('.')}.", advice)
+            yield _concern(f"In {survey.name}, {title.removesuffix('.')}.", advice, survey.noted[note], count)
 
 
 def _leaks(duplicates: Duplicates) -> Iterator[Concern]:
@@ -60,6 +61,13 @@ def _leaks(duplicates: Duplicates) -> Iterator[Concern]:
                 " = ".join(f"{member.id} in {member.split}" for member in group[:3])
                 for group in duplicates.leaks[:_EXAMPLES]
             ],
+            count,
+        )
+    if count := len(duplicates.repeats):
+        yield _concern(
+            f"{counted(count, 'clip')} {'is a duplicate' if count == 1 else 'are duplicates'} within a split.",
+            "A model will see that footage more often than the rest. Build again with drop_duplicates.",
+            [f"{member.id} in {member.split}" for member in duplicates.repeats[:_EXAMPLES]],
             count,
         )
     if duplicates.damage:

@@ -33,6 +33,8 @@ class Duplicates:
     num_groups: int
     leaks: list[list[Member]]
     """For each group that leaks, its members that have records."""
+    repeats: list[Member]
+    """Those in the other groups that are marked to be dropped, and still have records."""
     shown: list[Group]
     damage: list[str]
 
@@ -84,4 +86,5 @@ def survey_duplicates(splits: list[Split], most_bytes: int) -> Duplicates | None
         )
         for name, group in chosen.items()
     ]
-    return Duplicates(len(groups), [leaks[name] for name in order if leaks[name]], shown, damage)
+    repeats = [member for name in order if not leaks[name] for member in present[name] if not member.keep]
+    return Duplicates(len(groups), [leaks[name] for name in order if leaks[name]], repeats, shown, damage)

@@ -12,25 +12,15 @@ from clipshard.dataset.entries import Entry
 from clipshard.dataset.index import Index
 from clipshard.dataset.split import Split
 from clipshard.dataset.streaming import with_starts
+from clipshard.report.histogram import Histogram
 from clipshard.report.inspection.splits import finite_scores, least_median_most
+from clipshard.report.near_misses import clauses_of
 from clipshard.report.sampling import find_places
 from clipshard.report.strips import Drawn, draw, make_glimpse
-from clipshard.text import figure
 
-_BINS = 32
-_BINNED_AT_ONCE = 2**16
 _ENDS = {"Low": (0, 0.1), "Middle": (0.45, 0.55), "High": (0.9, 1)}
 """The quantiles at which clips are shown."""
 _CLIPS_A_SCORE = sum(map(len, _ENDS.values()))
-
-
-@dataclass(frozen=True)
-class Column:
-    """One bin. The heights are percentages of the fullest bin's, and the dropped clips lie on top of the kept."""
-
-    kept: float
-    dropped: float
-    title: str
 
 
 @dataclass(frozen=True)
@@ -44,32 +34,9 @@ class Score:
     num_missing: int
     """Records whose value is empty or not finite."""
     only_dropped_differ: bool
-    columns: list[Column]
+    histogram: Histogram
     ends: dict[str, list[Entry]]
     """Empty if all records have one value, or the page has no more room."""
-
-
-def _columns(kept: NDArray[np.float64], dropped: NDArray[np.float64], least: float, most: float) -> list[Column]:
-    # NumPy refuses a range too narrow to divide, so the bins are counted by hand.
-    width, counts = (most - least) / _BINS, np.zeros((2, _BINS), int)
-    for bins, values in zip(counts, (kept, dropped), strict=True):
-        for start in range(0, len(values), _BINNED_AT_ONCE):
-            steps = (values[start : start + _BINNED_AT_ONCE] - least) / (width or 1)
-            bins += np.bincount(np.minimum(steps, _BINS - 1).astype(int), minlength=_BINS)
-    fullest = (counts[0] + counts[1]).max()
-
-    def height(count: int) -> float:
-        """A bin of one clip in a million must still be seen."""
-        return max(float(100 * count / fullest), 2) if count else 0
-
-    return [
-        Column(
-            kept=height(own),
-            dropped=height(other),
-            title=f"{figure(least + k * width)} to {figure(least + (k + 1) * width)}: {own:,} kept, {other:,} dropped",
-        )
-        for k, (own, other) in enumerate(zip(*counts, strict=True))
-    ]
 
 
 def _ends(index: Index, name: str, ordered: NDArray[np.float64]) -> dict[str, list[Entry]]:
@@ -103,7 +70,8 @@ def _score(split: Split, index: Index, name: str, has_room: bool) -> Score | Non
     kept.sort()
     kept_differ = bool(num_kept and kept[0] < kept[-1])
     ends = _ends(index, name, kept) if has_room and kept_differ else {}
-    columns = _columns(kept, dropped, both.min(), both.max())
+    thresholds = {value for clause in clauses_of(split.description) for value in clause.thresholds(name)}
+    histogram = Histogram.of(kept, dropped, sorted(thresholds))
     least, median, most = least_median_most(both)
     return Score(
         name,
@@ -113,7 +81,7 @@ def _score(split: Split, index: Index, name: str, has_room: bool) -> Score | Non
         num_dropped=len(dropped),
         num_missing=split.description.num_examples - num_kept,
         only_dropped_differ=least < most and not kept_differ,
-        columns=columns,
+        histogram=histogram,
         ends=ends,
     )
 

@@ -3,15 +3,19 @@
 from collections import Counter
 from dataclasses import dataclass
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from clipshard.dataset.description import Description
 from clipshard.dataset.split import Split
 from clipshard.media.units import MICROSECONDS
 from clipshard.report import charts
-from clipshard.report.inspection.dropped import DroppedGroup, dropped_groups
+from clipshard.report.buckets import Buckets, survey_buckets
 from clipshard.report.inspection.splits import FailureGroup, LabelTally, failure_groups, lengths_us
+from clipshard.report.near_misses import DroppedByRule, near_misses
 from clipshard.report.sampling import choose
 from clipshard.report.scores import Score, survey_scores
-from clipshard.report.strips import FLAWED_SHARE, Defect, Strip, draw, make_strip, scored_flaws
+from clipshard.report.strips import FLAWED_SHARE, Defect, Strip, draw, make_glimpse, make_strip, scored_flaws
 from clipshard.report.videos import count_videos
 
 _COLUMNS = ("label", "start_us", "end_us", "source_width", "source_height")
@@ -43,8 +47,11 @@ class Survey:
     flawed: list[Flawed]
     scores: list[Score]
     glimpses: dict[str, Strip]
-    """Of the clips at the scores' ends, by id."""
-    dropped: list[DroppedGroup]
+    """Of the clips at the scores' ends and in the buckets, by id."""
+    dropped: list[DroppedByRule]
+    buckets: Buckets | None
+    noted: dict[str, list[str]]
+    """The first clips that have each note, as far as the index tells."""
     num_unread: int
     """Sampled records that were left out, as too much to read."""
     damage: list[str]
@@ -94,6 +101,21 @@ def _flawed(split: Split, strips: list[Strip]) -> list[Flawed]:
     ]
 
 
+def _noted(split: Split) -> dict[str, list[str]]:
+    found: dict[str, list[str]] = {note: [] for note in split.description.notes}
+    for table in split.tables(["source", "start_us", "notes", "parts"]) if found else ():
+        parts, lists = table["parts"].combine_chunks(), table["notes"].combine_chunks()
+        of_parts = pc.struct_field(parts.flatten(), "notes")
+        notes = pa.concat_arrays([lists.flatten(), of_parts.flatten()])
+        rows = pa.concat_arrays(
+            [pc.list_parent_indices(lists), pc.list_parent_indices(parts).take(pc.list_parent_indices(of_parts))]
+        )
+        for note, clips in found.items():
+            first = table.take(rows.filter(pc.equal(notes, note))[: _FLAWED_EXAMPLES - len(clips)]).to_pylist()
+            clips += [f"{row['source']} at {row['start_us'] / MICROSECONDS:.2f} s" for row in first]
+    return found
+
+
 def survey(split: Split, quota: int, most_bytes: int) -> Survey:
     """Read some columns of the index, up to `quota` records for strips, and twice as many for the scores' ends.
 
@@ -115,6 +137,9 @@ def survey(split: Split, quota: int, most_bytes: int) -> Survey:
         if entry.id in drawn.strips:
             groups.setdefault(number, []).append(drawn.strips[entry.id])
     scores, glimpses = survey_scores(split, 2 * quota, most_bytes)
+    buckets = survey_buckets(split)
+    examples = [entry for bucket in buckets.shown for entry in bucket.examples] if buckets else []
+    bucketed = draw(make_glimpse, split, examples[:quota], most_bytes)
     return Survey(
         split,
         seconds=total_us / MICROSECONDS,
@@ -131,8 +156,10 @@ def survey(split: Split, quota: int, most_bytes: int) -> Survey:
         },
         flawed=_flawed(split, list(drawn.strips.values())),
         scores=scores,
-        glimpses=glimpses.strips,
-        dropped=dropped_groups(split, _EXAMPLES),
+        glimpses=glimpses.strips | bucketed.strips,
+        dropped=near_misses(split, quota),
+        buckets=buckets,
+        noted=_noted(split),
         num_unread=drawn.num_unread,
-        damage=list((drawn.damage | glimpses.damage).values()),
+        damage=list((drawn.damage | glimpses.damage | bucketed.damage).values()),
     )

@@ -39,13 +39,21 @@ def run(arguments: argparse.Namespace) -> int:
         raise UsageError("DEST is inside DIR, so the next run would take its clips for footage. Choose another.")
     output = storage.join(destination, _DATASET)
     first_list = storage.join(output, "_lists", "train.csv")
-    listed = scan(folder, first_list, overwrite=True, encoding=settings.encoding, with_images=bool(settings.image_rate))
+    listed = scan(
+        folder,
+        first_list,
+        overwrite=True,
+        from_top=True,
+        encoding=settings.encoding,
+        with_images=bool(settings.image_rate),
+    )
     for warning in listed.warnings:
         print(printable(warning), file=sys.stderr)
     if arguments.owns_process:
         hide_unused_modules(settings, [])
     for manifest in listed.manifests:
-        if built := build.build_and_tell(dataclasses.replace(settings, csv_path=manifest, output_path=output), []):
+        own = dataclasses.replace(settings, csv_path=manifest, output_path=output, video_root_path=folder)
+        if built := build.build_and_tell(own, []):
             export.export_and_tell(output, destination, "folder", built.split, arguments.names, [])
     return 0
 

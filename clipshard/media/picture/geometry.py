@@ -90,14 +90,22 @@ class Geometry:
         top, left, height, width = self.bars.inside(frame.height, frame.width)
         return filtered(frame, ("crop", f"{width}:{height}:{left}:{top}:exact=1"))
 
-    def arrange(self, image: Image) -> Image:
-        """Turn and crop a scaled image or plane."""
+    @property
+    def parts_chroma(self) -> bool:
+        """Whether the crop begins between two of 4:2:0's chroma samples."""
+        flips = (self.flip_columns, self.flip_rows) if self.transpose else (self.flip_rows, self.flip_columns)
+        sides = zip(self.uncropped, self.shape, flips, strict=True)
+        return self.crop and any(crop_margin(whole, kept) % 2 or (flip and whole % 2) for whole, kept, flip in sides)
+
+    def arrange(self, image: Image, halved: bool = False) -> Image:
+        """Turn and crop a scaled image or plane, or a plane of chroma that is `halved`."""
         if not (self.flip_rows or self.flip_columns or self.transpose or self.crop):
             return image
         image = image[:: -1 if self.flip_rows else 1, :: -1 if self.flip_columns else 1]
         if self.transpose:
             image = image.swapaxes(0, 1)
         if self.crop:
-            top, left = map(crop_margin, self.uncropped, self.shape)
-            image = image[top : top + self.shape[0], left : left + self.shape[1]]
+            top, left = (margin >> halved for margin in map(crop_margin, self.uncropped, self.shape))
+            height, width = ((side + halved) >> halved for side in self.shape)
+            image = image[top : top + height, left : left + width]
         return np.ascontiguousarray(image)

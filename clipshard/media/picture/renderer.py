@@ -56,12 +56,15 @@ class Renderer:
             return self.rgb(frame, geometry)
         full_range = frame.color_range == ColorRange.JPEG or name.startswith("yuvj")
         # A crop can begin between two chroma samples, so there the chroma is halved after it.
-        pixel_format = ("yuvj" if name.startswith("yuvj") else "yuv") + ("444p" if geometry.crop else "420p")
+        is_parted = geometry.parts_chroma
+        pixel_format = ("yuvj" if name.startswith("yuvj") else "yuv") + ("444p" if is_parted else "420p")
         scaled, size = _progressive(geometry.without_bars(frame)), (geometry.width, geometry.height)
         if name != pixel_format or (scaled.width, scaled.height) != size:
             scaled = self._scale(scaled, size, pixel_format, self._filter)
-        planes = [geometry.arrange(_as_array(plane)) for plane in scaled.planes]
-        if geometry.crop:
+        planes = [
+            geometry.arrange(_as_array(plane), at > 0 and not is_parted) for at, plane in enumerate(scaled.planes)
+        ]
+        if is_parted:
             half = [(side + 1) // 2 for side in geometry.shape[::-1]]
             planes[1:] = [cast(Image, cv2.resize(p, half, interpolation=cv2.INTER_AREA)) for p in planes[1:]]
         luma, blue, red = to_jpeg_colours(planes, matrix, full_range)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,9 @@ from clipshard.media.units import NEARLY_A_RATE
 from clipshard.readers.items.batches import Draft, Item, finished
 from clipshard.readers.items.maker import ItemMaker
 from clipshard.readers.items.options import Draw
+from clipshard.readers.items.shapes import ShapeRule, Shapes
 from clipshard.readers.items.targets import LabelLists, balanced_weights, joined
+from clipshard.records.facts import ClipFacts
 from clipshard.records.rows import TEXT_KINDS
 
 
@@ -44,6 +47,16 @@ class Items(ABC):
     @abstractmethod
     def _text_counts(self, kind: int) -> NDArray[np.int64]:
         """Return how many each clip has of one of TEXT_KINDS."""
+
+    @abstractmethod
+    def _clip_shapes(self, rule: ShapeRule) -> Shapes: ...
+
+    @cached_property
+    def shapes(self) -> Shapes:
+        if (rule := ShapeRule.of(self.maker)).is_fixed:
+            return np.broadcast_to(np.int64(rule.shape(ClipFacts(0, 0))), len(self))
+        shapes = self._clip_shapes(rule)
+        return shapes if self.firsts is None else shapes.repeat(np.diff(self.firsts))
 
     def failures(self) -> dict[str, str]:
         return {}

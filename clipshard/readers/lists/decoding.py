@@ -10,7 +10,7 @@ from clipshard.links.address import is_link
 from clipshard.manifest.locate import find
 from clipshard.manifest.subtitles.video import VideoSubtitles
 from clipshard.media.decoding.clips import Media
-from clipshard.media.decoding.interface import DecodePass, first_trusted
+from clipshard.media.decoding.interface import DecodePass, Decoder, first_trusted
 from clipshard.media.decoding.output import FrameList
 from clipshard.media.image_folder import ImageFolder
 from clipshard.media.sampling import Span
@@ -25,6 +25,7 @@ from clipshard.records.annotations.fields import SUBTITLES
 from clipshard.records.facts import ClipFacts
 from clipshard.records.record_format import owned
 from clipshard.records.rows import Row
+from clipshard.settings import Settings
 from clipshard.steps.plan.clip import Clip
 from clipshard.steps.plan.trimmed import check_trimmed, listed_length
 from clipshard.steps.producers.decoded import facts_of
@@ -49,6 +50,20 @@ def draft_of(task: MakeItem) -> Draft:
         return _of_video(task, file, span) if task.recipe.decodes_frames else _of_sound(task, file, span)
 
 
+def facts_of_row(row: Row, settings: Settings) -> ClipFacts:
+    """Return what is known of a row's frames, of which it decodes as few as it can."""
+    with heartbeat.waiting_for_storage():
+        file, span = open_video(row.location, settings), Span.of(row.start_us, row.end_us)
+    with closing(file), decoding(file, settings) as decoder:
+        return first_trusted(
+            decoder, span, lambda each: _facts(VideoMedia.sampled(each, span, settings), span, decoder)
+        )
+
+
+def _facts(media: VideoMedia, span: Span, decoder: Decoder) -> ClipFacts:
+    return facts_of(Media.of(span, media.samples, media.geometry, FrameList(), None), decoder.header, media.settings)
+
+
 def _with_subtitles(task: MakeItem) -> Row:
     settings, location = task.recipe.settings, task.row.location
     with heartbeat.waiting_for_storage():
@@ -66,8 +81,7 @@ def _of_video(task: MakeItem, file: Opened, span: Span) -> Draft:
         if listed_length(task.row):
             check_trimmed(task.row, round((attempt.timeline.end or decoder.end()) * MICROSECONDS))
         media = VideoMedia.sampled(attempt, span, settings)
-        whole = Media.of(span, media.samples, media.geometry, FrameList(), None)
-        return _draft(task, facts_of(whole, decoder.header, settings), media)
+        return _draft(task, _facts(media, span, decoder), media)
 
     with decoding(file, settings) as decoder:
         return first_trusted(decoder, span, read, confirms="frames" in task.maker.outputs)

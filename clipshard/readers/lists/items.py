@@ -5,6 +5,7 @@ import sys
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from fractions import Fraction
 from itertools import chain
 from typing import Any
@@ -18,6 +19,7 @@ from clipshard.media.picture.sizing import sizing
 from clipshard.readers.items.batches import Draft
 from clipshard.readers.items.maker import ItemMaker
 from clipshard.readers.items.options import Draw, ItemArguments, ItemOptions
+from clipshard.readers.items.shapes import ShapeRule, Shapes
 from clipshard.readers.items.source import Items
 from clipshard.readers.items.targets import LabelLists, Targets
 from clipshard.readers.items.traits import Traits
@@ -25,7 +27,7 @@ from clipshard.readers.lists import features
 from clipshard.readers.lists.decoders import Decoders
 from clipshard.readers.lists.failed_rows import FailedRows
 from clipshard.readers.lists.rows import ListedRows, ListPath
-from clipshard.readers.lists.task import MakeItem
+from clipshard.readers.lists.task import FindShape, MakeItem
 from clipshard.readers.spread import spread_step
 from clipshard.settings import Settings
 from clipshard.settings.config import Config, resolve
@@ -40,6 +42,7 @@ _NEED_A_BUILD = ("split_shots", "segment_seconds", "keep", "min_seconds", "drop_
 _REPLACEMENT = 4
 """The purpose of a draw's further numbers."""
 _NO_CHANCE = 1e-12
+_QUICKLY_OPENED = 1000
 _open: "weakref.WeakSet[ListItems]" = weakref.WeakSet()
 
 
@@ -91,6 +94,22 @@ class ListItems(Items):
     def _text_counts(self, kind: int) -> NDArray[np.int64]:
         return self._rows.text_counts[:, kind].astype(np.int64)
 
+    def _clip_shapes(self, rule: ShapeRule) -> Shapes:
+        """A row that can't be opened counts as of the commonest shape, which its stand-in will then have."""
+        settings = self._recipe.settings
+
+        def shape(number: int) -> int:
+            with suppress(VideoError):
+                return -1 if (row := self._rows[number]).problem else self._decoders.run(FindShape(row, rule, settings))
+            return -1
+
+        if len(self._rows) > _QUICKLY_OPENED:
+            message = "Opening all videos of %s to batch them by shape. With num_frames and crop there is no need."
+            log.warning(message, self._rows.name)
+        shapes = np.fromiter(threaded_map(shape, range(len(self._rows)), settings.worker_count), np.int64)
+        kinds, counts = np.unique(shapes[shapes >= 0], return_counts=True)
+        return np.where(shapes < 0, kinds[counts.argmax()] if len(kinds) else 0, shapes)
+
     def failures(self) -> dict[str, str]:
         reasons = dict(self._failed.reasons()) if self._failed else {}
         return {self._rows[row].id: str(reasons[row]) for row in sorted(reasons)}
@@ -134,6 +153,8 @@ class ListItems(Items):
         tries = min(total, math.ceil(math.log(_NO_CHANCE, most))) if 0 < most < 1 else total
         random = draw.generator(_REPLACEMENT) if draw else np.random.default_rng(number)
         first, step = int(random.integers(total)), spread_step(total)
+        if (shapes := vars(self).get("shapes")) is not None and shapes.strides[0]:  # Its batch has one shape.
+            yield from random.permutation(np.flatnonzero(shapes == shapes[number]))[:tries].tolist()
         yield from ((first + turn * step) % total for turn in range(tries))
 
     def _decoded(self, number: int, text: int, draw: Draw | None) -> Draft:

@@ -4,20 +4,24 @@ from collections.abc import Callable, Iterator
 from importlib import import_module
 from typing import Any
 
+import numpy as np
 from torch.utils.data import ConcatDataset, DataLoader, DistributedSampler, Subset, default_convert
 
-from clipshard.errors import UsageError
+from clipshard.errors import UsageError, log
 from clipshard.readers.items.source import Reader
 from clipshard.readers.mix import Mix
 from clipshard.readers.pytorch.clips import ClipDataset
 from clipshard.readers.pytorch.collating import Collator, collate
+from clipshard.readers.pytorch.shape_batches import ShapeBatches, StreamBatches, possible_shapes
 from clipshard.readers.pytorch.stream import ClipStream
+from clipshard.text import counted
 
 
 def loader(dataset: Any, batch_size: int | None = 1, **arguments: Any) -> DataLoader[Any]:
     """Return a DataLoader, with any of its arguments, that pads a reader's items and draws afresh in each epoch.
 
-    It decodes frames straight into their batch, whose memory it uses again once no tensor is left on it.
+    If frames differ in shape, each batch has one shape. It decodes frames straight into their batch, whose memory it
+    uses again once no tensor is left on it.
     """
     if isinstance(dataset, ClipStream) and arguments.pop("shuffle", None) and not dataset.shuffles:
         raise UsageError("A ClipStream chooses its own order. Give shuffle=True to it, and not only to the loader.")
@@ -31,7 +35,25 @@ def loader(dataset: Any, batch_size: int | None = 1, **arguments: Any) -> DataLo
     if collator.source is not None and arguments.get("num_workers"):
         for module in ("av", "cv2"):  # Each worker would otherwise import them, in each epoch.
             import_module(module)
-    return _Loader(dataset, 1 if batch_size is None else batch_size, collate_fn=collator, **arguments)
+    made = _Loader(dataset, 1 if batch_size is None else batch_size, collate_fn=collator, **arguments)
+    if (size := made.batch_size or 1) == 1 or not _has_several_shapes(dataset, size if made.drop_last else 1):
+        return made
+    if isinstance(dataset, ClipStream):
+        batches = StreamBatches(dataset, size, arguments.pop("drop_last", False))
+        return _Loader(batches, None, collate_fn=collator, **arguments)
+    # To pass it as an argument would hide the sampler, on which users call `set_epoch` and which Lightning looks at.
+    vars(made)["batch_sampler"] = ShapeBatches(made.sampler, size, made.drop_last, dataset)
+    return made
+
+
+def _has_several_shapes(dataset: Any, fewest: int) -> bool:
+    """Also warn of the shapes that have fewer items than a batch must."""
+    if (shapes := possible_shapes(dataset)) is None or not shapes.strides[0]:
+        return False
+    counts = np.unique(shapes, return_counts=True)[1]
+    if len(counts) > 1 and (lost := int(counts[counts < fewest].sum())):
+        log.warning("With drop_last, %s will never come: too few others have their shape.", counted(lost, "item"))
+    return len(counts) > 1
 
 
 def _is_of_records(dataset: Any) -> bool:

@@ -17,6 +17,7 @@ from clipshard.readers.epochs import Epochs
 from clipshard.readers.items.batches import Draft, Item, finished
 from clipshard.readers.items.options import Draw, ItemArguments
 from clipshard.readers.items.padding import is_listed
+from clipshard.readers.items.shapes import batches_by_shape, share_of_rank
 from clipshard.readers.items.source import Reader
 from clipshard.readers.loading import Loading, is_called_by_accelerate, process_group
 from clipshard.readers.pytorch.clips import Transform, as_tensors
@@ -131,6 +132,34 @@ class ClipStream(Reader, IterableDataset[Any]):
         items = self._read(numbers, self._turns(len(numbers), random), start, loading.takes_drafts)
         return map(self._without_text, items) if loading.needs_tensors else items
 
+    def count_batches(self, size: int, drop_last: bool) -> int:
+        return len(self._own_batches(self._own_rank(self._loading()), _Progress(0), size, drop_last))
+
+    def batches(self, size: int, drop_last: bool) -> Iterator[list[Any]]:
+        """Make a pass in lists of one shape, of which every rank gets as many. `loader` calls this."""
+        loading, worker = self._loading(), _worker()
+        rank, start = self._own_rank(loading), self._begin_pass(loading, worker)
+        own = self._own_batches(rank, start, size, drop_last)[worker.number :: worker.world_size]
+        numbers = np.fromiter(chain.from_iterable(own), np.int64)
+        random = np.random.default_rng([self._seed, start.epoch, rank.number + 1, worker.number, start.repeat])
+        turns = ((place, self._draw(random)) for place in range(len(numbers)))
+        items = self._read(numbers, turns, replace(start, delivered=0), loading.takes_drafts)
+        return (list(islice(items, len(batch))) for batch in own)
+
+    def _own_batches(self, rank: Rank, start: _Progress, size: int, drop_last: bool) -> list[list[int]]:
+        # One rank may have made more passes than another, so with no epoch set, each only reorders its share.
+        shapes, repeat = self._items.shapes, start.repeat * (rank.world_size == 1)
+        random = np.random.default_rng([self._seed, start.epoch, 0, repeat])
+        order = random.permutation(len(shapes)).tolist() if self.shuffles else range(len(shapes))
+        batches = list(batches_by_shape(order, shapes, size, drop_last))
+        own = share_of_rank(batches, rank.number, rank.world_size, drops=False)
+        if self.shuffles and start.repeat:
+            np.random.default_rng([self._seed, start.repeat]).shuffle(own)
+        return own
+
+    def _draw(self, random: np.random.Generator) -> Draw | None:
+        return Draw(*random.random(3)) if self._items.options.is_random else None
+
     def _begin_pass(self, loading: Loading, worker: Rank) -> _Progress:
         if self._resumes:
             self._epochs.count_pass(worker.number, self._progress.repeat)
@@ -197,7 +226,7 @@ class ClipStream(Reader, IterableDataset[Any]):
     def _turns(self, count: int, random: np.random.Generator) -> _Turns:
         """Yield the places of this process's records as they leave the shuffle buffer, each with its draw."""
         for place in _mixed(count, self._buffer, random) if self.shuffles else range(count):
-            yield place, Draw(*random.random(3)) if self._items.options.is_random else None
+            yield place, self._draw(random)
 
     def _read(self, numbers: NDArray[np.int64], turns: _Turns, progress: _Progress, as_drafts: bool) -> Iterator[Any]:
         def make(fetched: _Fetched) -> Item:

@@ -8,19 +8,21 @@ from numpy.typing import NDArray
 
 from clipshard import storage
 from clipshard.dataset.description import other_descriptions
-from clipshard.dataset.entries import Listed
+from clipshard.dataset.entries import Listed, rows_of_table
 from clipshard.dataset.labels import clash, may_have_several
 from clipshard.dataset.split import Split
 from clipshard.errors import DatasetError, UsageError
 from clipshard.readers.items.batches import Draft
 from clipshard.readers.items.maker import ItemMaker
 from clipshard.readers.items.options import Draw, ItemArguments, ItemOptions
+from clipshard.readers.items.shapes import ShapeRule, Shapes
 from clipshard.readers.items.source import Items
 from clipshard.readers.items.targets import LabelLists, Targets
 from clipshard.readers.items.traits import Traits
 from clipshard.readers.shards.arrays import ArrayReader
 from clipshard.readers.shards.catalogue import Catalogue
 from clipshard.records.annotations.fields import text_counts
+from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import HEAD
 from clipshard.records.rows import TEXT_KINDS
 from clipshard.storage.threads import parallel_map
@@ -92,6 +94,11 @@ class ShardItems(Items):
             return np.concatenate([numbers[kind :: len(TEXT_KINDS)] for _, numbers in lists])
         heads = (head for some in self.split.batches(1024) for head in self.split.heads(some))
         return np.fromiter((text_counts(head)[kind] for head in heads), np.int64)
+
+    def _clip_shapes(self, rule: ShapeRule) -> Shapes:
+        names = ["start_us", "end_us", "frames", "height", "width", *["frame_times"] * bool(self.options.fps)]
+        rows = (row for table in self.split.tables(names) for row in rows_of_table(table.select(names)))
+        return np.fromiter((rule.shape(ClipFacts(**dict(zip(names, row, strict=True)))) for row in rows), np.int64)
 
     @property
     def starts(self) -> list[int]:
