@@ -2,7 +2,8 @@
 
 In `format1`, video n shows the numbers from 100 n on at 30 frames a second, and only `v0.mp4` has sound.
 The others are built from the same kind of videos, each with its `config.yaml`. `format3` has two versions, and an
-index in parts. In `format4` every record has an outline, though all are small. `format5` has conversations.
+index in parts. In `format4` every record has an outline, though all are small. `format5` has conversations,
+and `format6` stereo sound and a box on a picture whose bars were cropped.
 """
 
 import shutil
@@ -16,6 +17,7 @@ import clipshard
 from clipshard.pipeline import build
 from support.datasets import examples, frame_numbers, run, shard_bytes
 from support.decoding import lag_and_gain
+from support.raw_footage import SOURCES
 from support.videos import number_of
 
 FORMAT_1 = Path(__file__).parent / "data" / "format1"
@@ -23,6 +25,7 @@ FORMAT_2 = Path(__file__).parent / "data" / "format2"
 FORMAT_3 = Path(__file__).parent / "data" / "format3"
 FORMAT_4 = Path(__file__).parent / "data" / "format4"
 FORMAT_5 = Path(__file__).parent / "data" / "format5"
+FORMAT_6 = Path(__file__).parent / "data" / "format6"
 FUNCTIONS = Path(__file__).parent / "data" / "format2_functions"
 PACKED = Path(__file__).parent / "data" / "format2_packed"
 
@@ -75,7 +78,7 @@ def test_a_rebuild_keeps_the_records_of_format_2_whose_videos_are_gone(tmp_path)
     folder = shutil.copytree(FORMAT_2, tmp_path / "copy")
     (folder / "v0.mp4").touch()
     found = build(folder / "train.csv", folder / "out", folder / "config.yaml")
-    assert (found["last_run"]["reused"], found["num_dropped"], found["format_version"]) == (2, 1, 5)
+    assert (found["last_run"]["reused"], found["num_dropped"], found["format_version"]) == (2, 1, 6)
     assert shard_bytes(folder / "out") == shard_bytes(FORMAT_2 / "out")
 
 
@@ -163,6 +166,20 @@ def test_format_5_opens_whole_verifies_and_rebuilds_without_its_videos(tmp_path)
     (folder / "gone.mp4").touch()
     assert build(folder / "train.jsonl", folder / "out", ["chat", folder / "config.yaml"])["last_run"]["reused"] == 2
     assert shard_bytes(folder / "out") == shard_bytes(FORMAT_5 / "out")
+
+
+def test_format_6_opens_whole_verifies_and_rebuilds_without_its_videos(tmp_path):
+    (item,) = clipshard.Dataset(FORMAT_6 / "out", "train", keys=["frames", "audio", "boxes"])
+    assert [SOURCES["letterboxed"].number_in(frame) for frame in item["frames"]] == [0, 12, 25]
+    assert lag_and_gain(item["audio"][:, 0], 0, 4000) == pytest.approx((0, 1), abs=0.05)
+    assert item["audio"][:, 1] == pytest.approx(-item["audio"][:, 0] / 4, abs=0.02)
+    assert item["boxes"]["box"][0] == pytest.approx([0.25, 0.2, 0.75, 0.8])
+    folder = shutil.copytree(FORMAT_6, tmp_path / "copy")
+    assert run("verify", folder / "out", "--deep").returncode == 0
+    (folder / "gone.mp4").touch()
+    found = build(folder / "train.csv", folder / "out", folder / "config.yaml")
+    assert (found["last_run"]["reused"], found["dropped"]) == (1, {"frame_counts": 1})
+    assert shard_bytes(folder / "out") == shard_bytes(FORMAT_6 / "out")
 
 
 @pytest.mark.parametrize(("data", "video"), [(FORMAT_1, "gone.mp4"), (FORMAT_2, "v0.mp4")], ids=["1", "2"])

@@ -1,11 +1,15 @@
 """Opens the report in a real browser, with labels, captions and paths that try to run, load or break out."""
 
+import itertools
+import math
+
 import pytest
 
 from clipshard.curation.duplicates.list_file import Member, to_csv
 from clipshard.pipeline import build
 from support.annotated import build_annotated
 from support.datasets import run, write_manifest
+from support.raw_footage import write_sources
 from support.videos import make_video
 
 HOSTILE = [
@@ -104,3 +108,36 @@ def test_the_policy_would_stop_a_script_that_got_in(browser, report, tmp_path):
     page.goto(spoiled.as_uri())
     assert page.title() != "run"
     assert any("Content Security Policy" in message for message in messages)
+
+
+@pytest.fixture(scope="module")
+def bucketed(tmp_path_factory):
+    """Has buckets, thresholds, and clips that three rules have dropped."""
+    folder = write_sources(tmp_path_factory.mktemp("bucketed"))
+    (folder / "wide.mp4").rename(folder / "<i>.mp4")
+    names = itertools.cycle(sorted(path.name for path in folder.glob("*.mp4")))
+    rows = [{"id": k, "video_path": next(names), "end": (k % 9 + 2) / 10, "likes": 1.1**k} for k in range(130)]
+    settings = {"size_buckets": "96x160,128x128,160x96,64x256", "frame_counts": "3,5,9", "crop_bars": True}
+    rules = {"number_columns": "likes", "keep": "likes > 2 and source_frame_rate > 20"}
+    build(write_manifest(folder / "train.csv", rows), folder / "out", **settings, **rules)
+    run("report", folder / "out", check=True)
+    return folder / "out/_meta/report.html"
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_buckets_thresholds_and_dropped_clips_are_drawn_and_fit(browser, bucketed, width):
+    page = browser.new_page(viewport={"width": width, "height": 800})
+    page.goto(bucketed.as_uri(), wait_until="networkidle")
+    for section in ("buckets", "scores", "dropped"):
+        page.locator(f"#{section}").screenshot(path=bucketed.with_name(f"{section}-{width}.png"))
+
+    assert page.evaluate("[...document.images].every(image => image.naturalWidth)")
+    assert (page.evaluate("document.documentElement.scrollWidth"), page.locator("#dropped i").count()) == (width, 0)
+    assert [card.locator("img").count() for card in page.locator(".bucket").all()] == [6, 6, 0, 0]
+    assert [card.locator("img").count() for card in page.locator("#dropped .card").all()] == [12] * 3
+    assert "(log scale)" in page.locator(".axis").inner_text()
+    chart, line = (page.locator(each).bounding_box() for each in (".histogram", ".threshold"))
+    assert (line["x"] - chart["x"]) / chart["width"] == pytest.approx(math.log(2) / math.log(1.1**129), abs=0.02)
+    counts = page.locator(".histogram text").all()
+    assert sum(int(each.text_content()) for each in counts) == 130
+    assert all(each.bounding_box()["y"] >= chart["y"] for each in counts)

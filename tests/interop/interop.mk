@@ -9,7 +9,7 @@ test-interop: .venv-interop/.ready
 
 .venv-interop/.ready: $(SOURCES) tests/interop/requirements.txt | .venv/bin/uv
 	$(BIN)/uv venv --quiet --allow-existing --python $(BIN)/python .venv-interop
-	$(INTEROP_INSTALL) --constraints constraints.txt --editable '.[arrayrecord,torch]' pytest \
+	$(INTEROP_INSTALL) --constraints constraints.txt --editable '.[arrayrecord,torch]' pytest torchcodec \
 		accelerate==1.16.0 datasets==5.2.0 grain==0.2.19 webdataset==1.0.2 \
 		"tensorflow-cpu; sys_platform == 'linux' and platform_machine == 'x86_64'" \
 		"tensorflow; sys_platform != 'linux' or platform_machine != 'x86_64'"

@@ -13,7 +13,7 @@ import torch
 from torch.utils.data import DataLoader, Subset
 
 import clipshard
-from clipshard.readers.pytorch import ClipDataset, ClipStream, loader
+from clipshard.readers.pytorch import ClipDataset, ClipStream, collate, loader
 
 EPOCHS = 2
 WORKERS = {
@@ -23,7 +23,8 @@ WORKERS = {
 }
 SPAWNED = WORKERS["persistent"] | {"multiprocessing_context": "spawn"}
 RECIPE = {"keys": ["label", "timestamps"], "num_frames": 1, "augment": True}
-PIXELS = RECIPE | {"keys": [*RECIPE["keys"], "frames"], "crop": 96, "scale": 1, "normalize": "clip"}
+SHAPED = RECIPE | {"keys": [*RECIPE["keys"], "frames"]}
+PIXELS = SHAPED | {"crop": 96, "scale": 1, "normalize": "clip"}
 
 
 def stream(out, split="train", **options):
@@ -47,6 +48,12 @@ def with_frames(out):
     listed = ClipDataset.from_list(Path(out).with_name("train.csv"), {"short_side": 32}, "replace", **RECIPE)
     yield "loader, list", loader(listed, 3, shuffle=True, num_workers=1, persistent_workers=True)
     yield "loader, spawned", loader(ClipDataset(out, "train", **PIXELS), 3, shuffle=True, **SPAWNED)
+    yield "shapes", loader(ClipDataset(out, "shapes", **SHAPED), 3, shuffle=True, collate_fn=without_frames)
+
+
+def without_frames(items):
+    """Raise unless they have one shape."""
+    return {key: value for key, value in collate(items).items() if key != "frames"}
 
 
 @cache
@@ -120,6 +127,7 @@ def under_lightning(out):
         yield f"stream, {name}", read(lambda options=options: DataLoader(stream(out), 3, **options))
         yield f"odd: {name}", read(lambda options=options: DataLoader(stream(out, "odd"), 3, **options))
     yield "stream, spawned", read(lambda: DataLoader(stream(out), 3, **SPAWNED))
+    yield "shapes, stream", read(lambda: loader(stream(out, "shapes", **SHAPED), 3, collate_fn=without_frames))
     yield "stream, made each epoch", read(lambda: DataLoader(stream(out), 3), reload_dataloaders_every_n_epochs=1)
     for name, batches in (*by_number(out), *with_frames(out)):
         yield name, read(lambda batches=batches: batches)

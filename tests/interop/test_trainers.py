@@ -25,6 +25,9 @@ def out(tmp_path_factory):
     for split, count in COUNTS.items():
         rows = [{"id": k, "video_path": "a.mp4", "label": k} for k in range(count)]
         build(write_manifest(folder / f"{split}.csv", rows), folder / "out", short_side=32, workers=1)
+    make_video(folder / "b.mp4", size=(64, 32))
+    rows = [{"id": k, "video_path": "a.mp4" if k < 7 else "b.mp4", "label": k} for k in range(COUNTS["train"])]
+    build(write_manifest(folder / "shapes.csv", rows), folder / "out", short_side=32, workers=1)
     return folder / "out"
 
 
@@ -54,7 +57,7 @@ def labels(epoch):
 @either
 def test_the_ranks_see_every_record_once_an_epoch(read, trainer):
     found = {name: [sorted(labels(epoch)) for epoch in epochs] for name, epochs in read(trainer).items()}
-    found = {name: epochs for name, epochs in found.items() if not name.startswith("odd")}
+    found = {name: epochs for name, epochs in found.items() if not name.startswith(("odd", "shapes"))}
     assert len(found) >= 11
     assert found == dict.fromkeys(found, [list(range(COUNTS["train"]))] * 2)
 
@@ -67,6 +70,13 @@ def test_records_that_do_not_fill_the_last_step_are_seen_and_only_that_step_repe
         for epoch in epochs:
             assert set(labels(epoch)) == set(range(COUNTS["odd"])), name
             assert len(epoch[0]) == len(epoch[1]) <= 12, name
+
+
+@either
+def test_batches_of_one_shape_leave_out_no_record_and_repeat_one_batch_to_even_the_steps(read, trainer):
+    """The shapes have 7 and 11 records, which make 7 batches."""
+    for epoch in (epoch for name, epochs in read(trainer).items() if name.startswith("shapes") for epoch in epochs):
+        assert (set(labels(epoch)), len(labels(epoch))) == (set(range(18)), 21)
 
 
 @either

@@ -7,6 +7,7 @@ import pytest
 
 from support.archives import pack
 from support.pair_projects import SRT
+from support.raw_footage import SOURCES
 from support.sounds import make_sound
 from support.videos import make_video, stamped
 
@@ -21,6 +22,7 @@ def sources(tmp_path_factory):
     make_video(
         folder / "short_picture.webm", 2, codec="libvpx-vp9", audio="libopus", audio_rate=48000, audio_span=(0, 3)
     )
+    SOURCES["turned_boxed"].write(folder / "boxed.mp4")
     halves = [make_video(folder / "half.ts", 1.5, size=size, gop=10).read_bytes() for size in ((160, 96), (192, 144))]
     (folder / "resized.ts").write_bytes(b"".join(halves))
     (folder / "pack.zip").write_bytes(pack("deflated", {"in/plain.mp4": (folder / "plain.mp4").read_bytes()}))

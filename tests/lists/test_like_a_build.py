@@ -10,7 +10,7 @@ import clipshard
 from clipshard.pipeline import build
 
 VIDEOS = ["plain.mp4", "uneven.mkv", "turned.mp4", "reordered.avi", "short_picture.webm", "resized.ts"]
-VIDEOS += ["pack.zip/in/plain.mp4", "images"]
+VIDEOS += ["pack.zip/in/plain.mp4", "images", "boxed.mp4"]
 SOUND = {"decode_audio": True, "sample_rate": 8000}
 ANNOTATED = {"span_columns": "spans", "span_label_column": "act", "subtitles": "{words}", "number_columns": "mos"}
 BOXES = {"box_columns": "box", "box_time_column": "at", "box_label_column": "who"}
@@ -22,6 +22,10 @@ SETTINGS = {
     | SOUND,
     "counted": {"num_frames": 12, "short_side": 36, "time_tolerance": 0.1} | BOXES | SOUND,
     "packed": {"layout": "packed", "num_frames": 6, "size": "40x40", "audio_channel": 0} | SOUND,
+    "generator": {"frame_counts": "2n+1", "size_buckets": "36x60,60x36", "crop_bars": True, "audio_channel": "stereo"}
+    | {"features": "log_mel"}
+    | BOXES
+    | SOUND,
     "spectrogram": {"short_side": 36, "features": "log_mel"},
     "sound": {"frame_format": "none"} | SOUND | ANNOTATED,
     "sound and spectrogram": {"frame_format": "none", "features": "log_mel"} | SOUND,

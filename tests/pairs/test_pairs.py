@@ -77,10 +77,12 @@ def check_item(item, facts, case):
             assert start <= time < end
             assert number_of(frame) - FIRST[name] in {(time + 1000) // 100_000, max(time - lead, 0) // 100_000}
         assert item["frames"].shape[2] == (70 if "transform" in case["feature"] else 72)
+        assert case["shape"] != "counts" or len(item["frames"]) % 2
     if len(item.get("audio", ())) and case["source"] != "images":
         assert abs(len(item["audio"]) - (end - start) * RATE / 1e6) <= 1
+        assert item["audio"].shape[1:] == ((2,) if case["sound"] == "stereo" else ())
         if len(item["audio"]) > RATE // 2:
-            lag, gain = lag_and_gain(item["audio"], start / 1e6, RATE)
+            lag, gain = lag_and_gain(item["audio"].reshape(len(item["audio"]), -1)[:, -1], start / 1e6, RATE)
             assert (abs(lag) < (0.04 if case["source"] == "ts" else 0.002), gain > 0.4) == (True, True)
 
     if case["feature"] == "text":
@@ -118,7 +120,7 @@ def check_item(item, facts, case):
 def check_dataset(out, case, description):
     """Return the items, once every one is right and the damaged source has cost its own rows alone."""
     fields, stores_frames = [field["name"] for field in description["fields"]], has_frames(case)
-    has_sound = case["sound"] in ("floats", "flac") and case["layout"] != "audioset"
+    has_sound = case["sound"] in ("floats", "flac", "stereo") and case["layout"] != "audioset"
     keys = ["id", "captions", *fields, *["frames", "timestamps"] * stores_frames, *["audio"] * has_sound]
     items, index = list(clipshard.Dataset(out, "train", keys=keys)), clipshard.index(out, "train")
     for item, facts in zip(items, index.itertuples(), strict=True):
@@ -208,7 +210,7 @@ def check_export(out, dest, target, items):
 def another(case, rng):
     """Return a case with the same source that differs in one choice, to be the build before."""
     while True:
-        kind = rng.choice(["feature", "feature", "annotation", "rule", "rule", "cutter", "frames", "sound"])
+        kind = rng.choice(["feature", "feature", "annotation", "rule", "rule", "cutter", "frames", "sound", "shape"])
         other = case | {kind: rng.choice(CHOICES[kind])}
         if other != case and builds(other) and (other["annotation"] != "embedded" or kind != "annotation"):
             return other

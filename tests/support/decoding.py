@@ -34,7 +34,9 @@ def jpeg_renderer(settings):
 
 def decode_all(path, spans, render=None, **settings):
     """Return each span's media or error. Frames are JPEGs unless `render` says otherwise."""
-    chosen = resolve(None, settings if "size" in settings else {"short_side": "native"} | settings)
+    chosen = resolve(
+        None, settings if {"size", "size_buckets"} & settings.keys() else {"short_side": "native"} | settings
+    )
     with closing(VideoFile.open(str(path))) as file, closing(open_decoder(file, chosen)) as decoder:
         return dict(ClipDecoder(decoder, chosen, into_lists(render or jpeg_renderer(chosen))).decode(spans))
 

@@ -47,6 +47,11 @@ _CUTTERS = {
     "overlapping": {"segment_seconds": 2, "segment_hop": 1},
     "shots": {"split_shots": True},
 }
+_SHAPES = {
+    "counts": {"frame_counts": "2n+3"},
+    "buckets": {"size_buckets": "72x48,48x72", "crop_bars": True},
+    "area": {"max_pixels": 48 * 72, "size_multiple": 24},
+}
 _RULES = {
     "min_seconds": {"min_seconds": 1.2},
     "column": {"keep": "mos > 1"},
@@ -150,6 +155,10 @@ def settings_of(case, folder, models):
     settings |= {"layout": case["layout"], "frame_format": case["frames"], "sample_rate": RATE, "download_retries": 0}
     settings |= {} if case["frames"] == "copy" else {"fps": 4, "short_side": "native"}
     settings |= {} if case["sound"] == "off" else {"decode_audio": True, "audio_format": case["sound"]}
+    settings |= {"audio_format": "floats", "audio_channel": "stereo"} if case["sound"] == "stereo" else {}
+    if case["shape"] in ("buckets", "area"):
+        settings.pop("short_side", None)
+    settings |= _SHAPES.get(case["shape"], {})
     settings |= {"image_rate": 10, "image_pattern": "rgb_*"} if case["source"] == "images" else {}
     settings |= _ANNOTATIONS.get(case["annotation"], {}) | _CUTTERS.get(case["cutter"], {})
     settings |= _RULES.get(case["rule"], {})

@@ -5,7 +5,8 @@ from itertools import combinations
 
 CHOICES = {
     "frames": ["jpeg", "png", "mp4", "copy", "none"],
-    "sound": ["off", "floats", "flac", "none"],
+    "sound": ["off", "floats", "flac", "none", "stereo"],
+    "shape": ["off", "counts", "buckets", "area"],
     "layout": ["sequence", "packed", "audioset"],
     "feature": [
         *("off", "log_mel", "quality", "optical_flow", "python", "image_embedding", "audio_embedding"),
@@ -30,11 +31,13 @@ _NEED_FRAMES = {
     "feature": ["optical_flow", "image_embedding", "caption_match", "transform", "transform_with_clip", "boxes"],
     "annotation": ["boxes", "key_time"],
     "cutter": ["shots"],
+    "shape": ["counts"],
 }
 REFUSED = {
     *((("frames", each), ("layout", "packed")) for each in ("png", "mp4", "copy", "none")),
     *((("frames", each), ("layout", "audioset")) for each in ("png", "mp4", "copy")),
-    *((("sound", each), ("layout", "packed")) for each in ("flac", "none")),
+    *((("sound", each), ("layout", "packed")) for each in ("flac", "none", "stereo")),
+    *((("frames", "copy"), ("shape", each)) for each in ("buckets", "area")),
     (("sound", "flac"), ("layout", "audioset")),
     *((("frames", "copy"), ("feature", each)) for each in ("transform", "transform_with_clip")),
     *((("feature", "transform"), ("annotation", each)) for each in ("boxes", "key_time")),
@@ -64,7 +67,7 @@ def builds(case):
 
 def stores(case):
     has_feature = case["feature"] != "off" and "transform" not in case["feature"]
-    has_media = case["frames"] != "none" or case["sound"] in ("floats", "flac")
+    has_media = case["frames"] != "none" or case["sound"] in ("floats", "flac", "stereo")
     return has_media or has_feature or case["layout"] == "audioset" or case["rule"] == "score"
 
 

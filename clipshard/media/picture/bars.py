@@ -25,6 +25,8 @@ _PAIRED_EDGE, _LONE_EDGE = 0.35, 0.8
 """For how much of its length an edge must show. It does not where the scene is black too."""
 _LEAST_PICTURE, _LEAST_WINDOW = 0.2, 0.35
 """The share of the frame that lies between two bars, or within four. Anything smaller is a thing in the dark."""
+_WIDEST_ALONE = 0.15
+"""With no bar opposite, more than this share of the frame is taken for a black sky, or black ground."""
 _SAMPLES_A_LINE, _SHARP_LINES = 256, 540
 """In a frame of more than so many lines, an edge is spread over more of them."""
 
@@ -98,6 +100,8 @@ def _opposite_bars(apart: _Levels, flicker: Grey, along: range, is_black: bool) 
         # Where the scene is black beside one bar, that bar is taken to be as wide as the other.
         first, last = near.lone_edge(), far.lone_edge()
         widths = first or last * near.is_bar(last), last or first * far.is_bar(first)
+        if not all(widths) and sum(widths) > _WIDEST_ALONE * count:
+            return 0, 0
     if widths is None or (1 - sum(widths) / count) * span < (_LEAST_PICTURE if span > 0.9 else _LEAST_WINDOW):
         return 0, 0
     # Colour comes in squares of two pixels, which a cut must not part.
