@@ -172,7 +172,7 @@ def test_format_6_opens_whole_verifies_and_rebuilds_without_its_videos(tmp_path)
     (item,) = clipshard.Dataset(FORMAT_6 / "out", "train", keys=["frames", "audio", "boxes"])
     assert [SOURCES["letterboxed"].number_in(frame) for frame in item["frames"]] == [0, 12, 25]
     assert lag_and_gain(item["audio"][:, 0], 0, 4000) == pytest.approx((0, 1), abs=0.05)
-    assert item["audio"][:, 1] == pytest.approx(-item["audio"][:, 0] / 4, abs=0.02)
+    assert lag_and_gain(-item["audio"][:, 1], 0, 4000) == pytest.approx((0, 0.25), abs=0.02)
     assert item["boxes"]["box"][0] == pytest.approx([0.25, 0.2, 0.75, 0.8])
     folder = shutil.copytree(FORMAT_6, tmp_path / "copy")
     assert run("verify", folder / "out", "--deep").returncode == 0

@@ -104,7 +104,8 @@ def _source_rate(start: Fraction, end: Fraction, timeline: Timeline) -> float:
     if not length:
         return float(1 / (end - start))
     whole = round(steps / length)
-    return float(whole if whole and abs(Fraction(steps, whole) - length) < SLACK else steps / length)
+    rounding = min(SLACK, Fraction(1, length.denominator))
+    return float(whole if whole and abs(Fraction(steps, whole) - length) < rounding else steps / length)
 
 
 def _by_time(start: Fraction, end: Fraction, timeline: Timeline, fps: Fraction, offset: Fraction) -> Samples:

@@ -19,7 +19,7 @@ _UNTAGGED = 2
 
 def read_stretch(location: str, span: Span, settings: Settings) -> tuple[ThumbnailSequence | None, int]:
     """Return a stretch's undamaged frames, if it has any, and the time of the first frame after it."""
-    with open_source(location, dataclasses.replace(settings, decode_audio=False), rough=True) as decoder:
+    with open_source(location, dataclasses.replace(settings, decode_audio=False)) as decoder:
         return first_trusted(decoder, span, lambda each: (_read(each, span), _still_until(each.timeline, span)))
 
 

@@ -25,7 +25,7 @@ from clipshard.errors import Reason, VideoError
 from clipshard.media.sampling import Span
 from clipshard.settings import Settings
 
-SHOTS_REVISION = 3
+SHOTS_REVISION = 2
 """Raise this when a change to the detectors moves shots, so that no build reuses the remembered ones."""
 
 MARGIN_US = 8_000_000

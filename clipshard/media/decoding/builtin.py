@@ -50,8 +50,7 @@ def end_of(opened: Source) -> Fraction:
 class BuiltinDecoder:
     """The `Decoder` that plans where it can, and decodes forward where it can't."""
 
-    def __init__(self, file: VideoFile, settings: Settings, rough: bool = False) -> None:
-        self._rough = rough
+    def __init__(self, file: VideoFile, settings: Settings) -> None:
         self._source, self._settings = Source(file, settings.decode_audio, settings.audio_track), settings
         if self._source.video.codec_context is None:
             detail = "the built-in decoder lacks this file's video codec. Try --decoder ffmpeg."
@@ -92,4 +91,4 @@ class BuiltinDecoder:
         """Return a demuxer and a decoder that nothing has passed through yet."""
         is_used = not self._source.untouched or self._source.video.codec_context.is_open
         source = self._source.again() if is_used else self._source
-        return source, open_codec(source, self._settings.max_frame_pixels, self._rough)
+        return source, open_codec(source, self._settings.max_frame_pixels)

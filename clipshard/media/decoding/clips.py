@@ -75,22 +75,22 @@ class _Unfinished(Generic[Sink]):
     last_seen: int = -1
 
 
-def open_decoder(file: VideoFile, settings: Settings, rough: bool = False) -> Decoder:
+def open_decoder(file: VideoFile, settings: Settings) -> Decoder:
     """Return the decoder that the settings name."""
     if settings.decoder == "ffmpeg":
         from clipshard.media.decoding.program.decoder import ProgramDecoder
 
         return ProgramDecoder(file, settings)
-    return BuiltinDecoder(file, settings, rough)
+    return BuiltinDecoder(file, settings)
 
 
 @contextmanager
-def open_source(location: str, settings: Settings, rough: bool = False) -> Iterator[Decoder]:
-    """Yield the decoder of a video, or of a folder of images. With `rough`, its frames need only do for thumbnails."""
+def open_source(location: str, settings: Settings) -> Iterator[Decoder]:
+    """Yield the decoder of a video, or of a folder of images."""
     if is_image_folder(location, settings):
         yield open_folder(location, settings)
         return
-    with closing(VideoFile.open(location)) as file, closing(open_decoder(file, settings, rough)) as decoder:
+    with closing(VideoFile.open(location)) as file, closing(open_decoder(file, settings)) as decoder:
         yield decoder
 
 

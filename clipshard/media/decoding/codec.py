@@ -20,11 +20,8 @@ _CHECKS = {"hevc": "explode", "png": "crccheck+explode", "apng": "crccheck+explo
 """These codecs hide damage unless they are asked to look for it."""
 
 
-def open_codec(source: Source, max_frame_pixels: int, rough: bool = False) -> av.VideoCodecContext:
-    """Return the codec of a source that nothing has been decoded from yet.
-
-    `rough` frames come a quarter sooner, and are right only once they are shrunk to thumbnails.
-    """
+def open_codec(source: Source, max_frame_pixels: int) -> av.VideoCodecContext:
+    """Return the codec of a source that nothing has been decoded from yet."""
     codec = source.video.codec_context
     if name := source.alpha_codec:
         model, codec = codec, cast(av.VideoCodecContext, av.CodecContext.create(name, "r"))
@@ -34,8 +31,6 @@ def open_codec(source: Source, max_frame_pixels: int, rough: bool = False) -> av
     codec.options = {"max_pixels": str(min(2**31 - 1, max_frame_pixels * 2 + 2**16))}
     if codec.name in _CHECKS:
         codec.options["err_detect"] = _CHECKS[codec.name]
-    if rough and codec.name in ("h264", "hevc"):
-        codec.options["skip_loop_filter"] = "all"
     try:
         codec.open()
     except av.FFmpegError as error:

@@ -21,6 +21,8 @@ _DARK, _BLACK = 20, 4
 _FLAT, _STEADY, _RINGING = 3, 6, 24
 """How far a bar's mean is from its level, and how much it flickers: mostly, and at the worst beside its edge."""
 _RINGING_LINES, _MOST_OVERLAID = 8, 0.25
+_TEXTURE = 0.3
+"""Beyond the codec's ringing, half of a bar is this near to one level. A dim wall is not."""
 _PAIRED_EDGE, _LONE_EDGE = 0.35, 0.8
 """For how much of its length an edge must show. It does not where the scene is black too."""
 _LEAST_PICTURE, _LEAST_WINDOW = 0.2, 0.35
@@ -84,6 +86,10 @@ def _darkest_side(picture: Grey | _Levels) -> float:
     return min(float(np.median(line)) for line in (picture[0], picture[-1], picture[:, 0], picture[:, -1]))
 
 
+def _spread(levels: _Levels) -> float:
+    return float(np.median(abs(levels - np.median(levels))))
+
+
 def _lit_stretch(shares: NDArray[np.float64]) -> range:
     lines = np.flatnonzero(shares >= 0.3 * shares.max())
     return range(lines[0], lines[-1] + 1)
@@ -143,6 +149,7 @@ class _Side:
             and self._lit[0] < 0.5
             and self._lit[outer].mean() <= _MOST_OVERLAID
             and np.median(self._flicker[outer]) <= _STEADY
+            and (width < 2 * _RINGING_LINES * self._unit or _spread(self._apart[outer]) <= _TEXTURE)
         )
 
     def lone_edge(self) -> int:
