@@ -50,7 +50,7 @@ def _tallies(split: Split) -> tuple[dict[str, Counter[str]], float]:
         for height, width, frames, rate, sample_rate, channels, start, end in zip(
             *(table[name].to_pylist() for name in _COLUMNS), strict=True
         ):
-            found["size"][f"{height}x{width}"] += 1
+            found["size"][f"{height + height % 2}x{width + width % 2}"] += 1  # H.264 has no odd sides.
             found["frames"][str(frames)] += 1
             found["rate"][f"{round(rate, 2):g}"] += 1
             found["sound"][f"{'stereo' if channels == 2 else 'mono'} at {sample_rate:,} Hz"] += 1

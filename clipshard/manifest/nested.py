@@ -1,6 +1,7 @@
 """Reaches the values inside cells: lists that are written as text, and members such as `annotations.label`."""
 
 import ast
+import json
 import re
 import warnings
 from collections.abc import Collection, Iterator, Sequence
@@ -64,6 +65,11 @@ def perhaps_list(cell: str, name: str) -> str:
 def perhaps_texts(cell: str, name: str) -> str:
     """Like `perhaps_list`, but only for texts in quotes: `(25, 32)` and `[1]` may well be a label or a caption."""
     return perhaps_list(cell, name) if _OPENS_TEXTS.match(cell) else cell
+
+
+def as_one_text(text: str) -> str:
+    """Return a cell that `perhaps_texts` takes for this text alone, even if it looks like a list."""
+    return json.dumps([text], ensure_ascii=False) if _OPENS_TEXTS.match(text) else text
 
 
 def with_nested_values(table: Table, settings: ManifestSettings, origin: Origin, known: Sequence[str] = ()) -> Table:

@@ -11,6 +11,7 @@ from itertools import filterfalse
 
 from clipshard import storage
 from clipshard.errors import UsageError
+from clipshard.manifest.nested import as_one_text
 from clipshard.manifest.read import read_manifest
 from clipshard.manifest.sidecars import caption_files, read_captions
 from clipshard.manifest.split_folders import by_split, own_split
@@ -68,6 +69,7 @@ def scan(
     encoding: str | None = None,
     with_images: bool = False,
     from_top: bool = False,
+    wants_captions: bool = False,
 ) -> Written:
     """Write a manifest for each split of the videos under `folder`, and one for validation if asked.
 
@@ -103,7 +105,8 @@ def scan(
         warnings.append(f"No label for {counted(len(loose), 'video')} outside the class folders: {some(loose)}.")
     if tree.guessed:
         warnings.append(f"Check --encoding, which was guessed for {some(tree.guessed, 3)}.")
-    if len(tree.videos) > len(bare := [video.path for video in tree.videos if not video.caption]) > 0:
+    bare = [video.path for video in tree.videos if not video.caption]
+    if bare and (wants_captions or len(bare) < len(tree.videos)):
         warnings.append(f"No caption for {counted(len(bare), 'video')}: {some(bare)}.")
 
     prefix = "" if from_top else _prefix(folder, storage.parent(train_path))
@@ -176,7 +179,7 @@ def read_tree(folder: str, encoding: str | None = None, with_images: bool = Fals
     with_images = with_images or not any(path.lower().endswith(MEDIA_EXTENSIONS) for path in paths)
     sources = (path for path in paths if path.lower().endswith((*MEDIA_EXTENSIONS, *"/" * with_images)))
     captions = read_captions(top, files := caption_files(sources, paths), encoding)
-    tree.guessed.extend(files[video] for video, caption in captions.items() if caption.guess)
+    tree.guessed.extend(files[video] for video, caption in captions.items() if caption.guess not in (None, "utf-8"))
     for stored in filterfalse(set(files.values()).__contains__, paths):
         path = _as_read(top, stored, encoding)
         label = path.partition("/")[0] if "/" in path.rstrip("/") else ""
@@ -283,7 +286,7 @@ def _prefix(folder: str, manifest_folder: str) -> str:
 def _csv(videos: list[Video], prefix: str) -> bytes:
     rows = [
         ("video_path", "label", "caption"),
-        *((prefix + video.path, video.label, video.caption) for video in videos),
+        *((prefix + video.path, video.label, as_one_text(video.caption)) for video in videos),
     ]
     columns = 3 if any(video.caption for video in videos) else 2
     lines = [",".join(map(_cell, row[:columns])) for row in rows]

@@ -30,7 +30,7 @@ def read_captions(top: str, files: Mapping[str, str], encoding: str | None) -> d
                 raise UsageError(f"{path} has over {byte_size(_MOST_BYTES)}, too much for a caption. Rename it.")
             return decode_text(data, encoding)
         except UnicodeError as error:
-            raise UsageError(f"{path} can't be read as a caption: {error}. Pass --encoding, or rename it.") from None
+            raise UsageError(f"{path} can't be read as a caption: {error}. Save it as UTF-8.") from None
         except OSError as error:
             raise UsageError(f"The caption {path} can't be read: {error.strerror}.") from None
 

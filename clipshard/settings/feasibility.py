@@ -15,7 +15,7 @@ def check_frame_counts(settings: Settings) -> None:
         if getattr(settings, name):
             raise UsageError(
                 f"{name} spreads its frames over the whole clip, which changes its speed, and frame_counts keeps the "
-                "first ones. Leave one out. To limit the length, list the counts or set segment_seconds."
+                f"first ones. Set {name} to none. To limit the length, list the counts or set segment_seconds."
             )
     if not isinstance(fps := settings.fps, Fraction):
         return

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 LARGEST_SIDE, MOST_FRAMES = 8192, 1_000_000
+BUCKET_SETTINGS = ("frame_counts", "size_buckets", "max_pixels")
 
 Size = tuple[int, int]
 """A height and a width."""

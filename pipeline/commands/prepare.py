@@ -4,9 +4,12 @@ import argparse
 import dataclasses
 import os
 import sys
+from collections.abc import Iterable
+from pathlib import PurePosixPath
 
 from clipshard import storage
 from clipshard.errors import UsageError
+from clipshard.manifest.split_names import kind_of_folder
 from clipshard.pipeline.commands import build, export
 from clipshard.pipeline.unused_modules import hide_unused_modules
 from clipshard.settings.field import checked, path
@@ -35,8 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
     folder, destination = checked("DIR", arguments.folder, path), checked("DEST", arguments.destination, path)
     if decided := [name for name in (*_DECIDED, "beam") if getattr(settings, name)]:
         raise UsageError(f"The config sets {decided[0]}. For that, run clipshard scan, build and export one by one.")
-    if _whole(destination).startswith(_whole(folder)):
-        raise UsageError("DEST is inside DIR, so the next run would take its clips for footage. Choose another.")
+    _check_apart(_whole(folder), _whole(destination))
     output = storage.join(destination, _DATASET)
     first_list = storage.join(output, "_lists", "train.csv")
     listed = scan(
@@ -44,11 +46,13 @@ def run(arguments: argparse.Namespace) -> int:
         first_list,
         overwrite=True,
         from_top=True,
+        wants_captions=True,
         encoding=settings.encoding,
         with_images=bool(settings.image_rate),
     )
     for warning in listed.warnings:
         print(printable(warning), file=sys.stderr)
+    _check_no_split_is_left(output, destination, listed.manifests)
     if arguments.owns_process:
         hide_unused_modules(settings, [])
     for manifest in listed.manifests:
@@ -56,6 +60,23 @@ def run(arguments: argparse.Namespace) -> int:
         if built := build.build_and_tell(own, []):
             export.export_and_tell(output, destination, "folder", built.split, arguments.names, [])
     return 0
+
+
+def _check_apart(folder: str, destination: str) -> None:
+    if destination.startswith(folder):
+        raise UsageError("DEST is inside DIR, so the next run would take its clips for footage. Choose another.")
+    top = folder.removeprefix(destination).partition("/")[0]
+    if folder.startswith(destination) and (top.lower() == _DATASET or kind_of_folder(top)):
+        raise UsageError(f"DIR is within DEST/{top}, where the results may go. Choose another DEST.")
+
+
+def _check_no_split_is_left(output: str, destination: str, manifests: Iterable[str]) -> None:
+    """Its videos may have moved to another split, and would then be in both."""
+    from clipshard.dataset.description import split_names
+
+    for split in sorted(set(split_names(output)) - {PurePosixPath(each).stem for each in manifests}):
+        if storage.names(left := storage.join(destination, split)):
+            raise UsageError(f"DIR no longer has the split {split!r}. Delete {left}, or choose another DEST.")
 
 
 def _whole(folder: str) -> str:

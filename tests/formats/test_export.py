@@ -143,7 +143,12 @@ def test_a_sample_has_its_clips_frames_sound_and_features(tars, compact):
 
 def test_stored_video_and_sound_are_copied(tars, compact):
     records = stored(compact)
-    assert all(tars[name][ending] in records[name] for name in IDS for ending in ("mp4", "flac"))
+    for name in IDS:
+        with av.open(io.BytesIO(tars[name]["mp4"])) as file:
+            packets = [bytes(packet) for packet in file.demux(video=0)]
+        assert packets[0]
+        assert b"".join(packets) in records[name]
+        assert tars[name]["flac"] in records[name]
 
 
 def test_a_label_is_among_the_samples_that_a_schema_is_taken_from(tars):
@@ -155,9 +160,10 @@ def test_no_id_leads_out_of_the_folder_or_onto_another_clips_files(compact, tmp_
     folder = tmp_path / "a" / "b" / "train"
     lines = [json.loads(line) for line in (folder / "metadata.jsonl").read_text().splitlines()]
     listed = [name for line in lines for name in line["files"]]
+    listed += [line["video"].removesuffix(".mp4") + ".txt" for line in lines]
     assert [line["id"] for line in lines] == IDS
     assert lines[0]["files"] == [lines[0]["file_name"], "plain.flac", "plain.log_mel.npy"]
-    assert len({name.lower() for name in listed}) == 21
+    assert len({name.lower() for name in listed}) == 28
     shown = [name for name in files(tmp_path) if "/.clipshard/" not in name]
     assert sorted(shown) == ["a/b/README.md", *sorted(f"a/b/train/{name}" for name in [*listed, "metadata.jsonl"])]
 
@@ -183,7 +189,9 @@ def test_features_alone_are_named_for_their_videos(tmp_path):
 
 @pytest.mark.parametrize("paths", [["x/a.mp4", "y/A.mp4"], ["a.mp4", "a.mp4"], ["a.mp4", ".."], ["a.mp4", "b\\c"]])
 def test_videos_whose_names_clash_or_are_odd_leave_the_naming_to_ids(paths):
-    assert list(map(Keys.of(["one", "two"], paths, prefer_videos=True).key, ["one", "two"], paths)) == ["one", "two"]
+    clips = [("one", paths[0], 0), ("two", paths[1], 0)]
+    keys = Keys.of(lambda: clips, by_source=False, prefer_videos=True)
+    assert [keys.key(*clip) for clip in clips] == ["one", "two"]
 
 
 @pytest.mark.parametrize(("to", "moves"), [("webdataset", 1), ("folder", 2)])

@@ -35,7 +35,7 @@ READERS = [with_numpy, with_pytorch, with_tensorflow]
 def built(folder, rows, **settings):
     manifest = write_manifest(folder / "train.csv", rows)
     description = build(manifest, folder / "out", workers=1, num_shards=1, shuffle_csv=False, **settings)
-    assert description["format_version"] == 5
+    assert description["format_version"] == 6
     return folder / "out", description
 
 

@@ -107,6 +107,42 @@ def test_weights_of_a_mix_or_a_sampler_are_kept(out):
     assert (len(drawn), [each for each in drawn if each.startswith("wide")]) == (40, [])
 
 
+def test_asking_for_the_length_leaves_a_seeded_order_alone(out):
+    def order(asks):
+        sampler = WeightedRandomSampler([1] * len(IDS), 12, generator=torch.Generator().manual_seed(0))
+        batches = loader(ClipDataset(out, "train"), 4, sampler=sampler)
+        return len(batches) if asks else None, [batch["id"] for batch in batches]
+
+    count, batches = order(asks=True)
+    assert (count, batches) == (len(batches), order(asks=False)[1])
+
+
+def test_without_buckets_a_users_own_code_is_left_to_make_items_alike(raw, tmp_path):
+    rows = [{"id": k, "video_path": raw / f"{name}.mp4", "end": 0.3} for k, name in enumerate(["wide", "turned"] * 2)]
+    build(write_manifest(tmp_path / "train.csv", rows), out := tmp_path / "out", short_side=16, num_shards=1)
+
+    def corner(item):
+        return item | {"frames": item["frames"][:, :8, :8]}
+
+    class Corners(ClipDataset):
+        def __getitem__(self, number):
+            return corner(super().__getitem__(number))
+
+    for dataset in (
+        ClipDataset(out, "train", transform=corner),
+        ClipStream(out, "train", transform=corner),
+        Corners(out, "train"),
+    ):
+        assert list(map(len, one_pass(loader(dataset, 4)))) == [4]
+    assert list(map(len, loader(ClipDataset(out, "train"), 4, collate_fn=list))) == [4]
+    assert list(map(len, one_pass(loader(ClipDataset(out, "train"), 4)))) == [2, 2]
+
+
+def test_a_crop_that_fits_no_bucket_is_refused(out):
+    with pytest.raises(clipshard.UsageError, match="any of size_buckets"):
+        ClipDataset.from_list(out.with_name("train.csv"), SETTINGS, crop=24)
+
+
 def test_drop_last_gives_whole_batches_and_tells_of_what_never_comes(out, caplog):
     with caplog.at_level(logging.WARNING):
         assert list(map(len, one_pass(loader(ClipDataset(out, "train"), 4, drop_last=True)))) == [4] * 4

@@ -56,12 +56,13 @@ def test_one_command_gives_clips_with_their_captions_sound_and_card(raw, tmp_pat
     assert str(raw) not in card + (tmp_path / "train/metadata.jsonl").read_text()
 
 
-def test_a_second_run_takes_edited_captions_and_decodes_only_new_videos(raw, tmp_path):
+def test_a_second_run_takes_edited_captions_and_decodes_only_new_videos(raw, tmp_path, capsys):
     (folder := tmp_path / "raw").mkdir()
     shutil.copy(raw / "wide.mp4", folder)
     command = ["prepare", str(folder), str(dest := tmp_path / "dest"), "--config=wan", *SMALL]
     assert cli.run(command) == 0
     assert not list(dest.glob("train/*.txt"))
+    assert "No caption for 1 video" in capsys.readouterr().err
     shutil.copy(raw / "slow.mp4", folder)
     (folder / "wide.txt").write_text("Now it has words.")
     assert cli.run(command) == 0
@@ -69,16 +70,41 @@ def test_a_second_run_takes_edited_captions_and_decodes_only_new_videos(raw, tmp
     assert description(dest / "dataset")["last_run"]["decoded"] == 1
 
 
+def test_a_video_that_moves_to_another_split_is_never_in_both(raw, tmp_path, capsys):
+    folder, dest = tmp_path / "raw", tmp_path / "dest"
+    for split, name in (("train", "slow.mp4"), ("val", "wide.mp4")):
+        (folder / split).mkdir(parents=True)
+        shutil.copy(raw / name, folder / split)
+    command = ["prepare", str(folder), str(dest), "--config=wan", *SMALL]
+    assert cli.run(command) == 0
+    (folder / "val/wide.mp4").rename(folder / "train/wide.mp4")
+    assert (cli.run(command), len(lines(dest / "train"))) == (2, 1)
+    assert "no longer has the split 'val'" in capsys.readouterr().err
+    shutil.rmtree(dest / "val")
+    assert (cli.run(command), len(lines(dest / "train"))) == (0, 2)
+    assert "val/" not in (dest / "README.md").read_text()
+
+
+def test_the_card_has_the_sizes_of_the_files(raw, tmp_path):
+    build(write_manifest(tmp_path / "train.csv", [{"video_path": raw / "wide.mp4"}]), tmp_path / "out", size="47x85")
+    assert cli.run(["export", str(tmp_path / "out"), str(tmp_path), "--to=folder"]) == 0
+    with av.open(next(tmp_path.glob("train/*.mp4"))) as file:
+        assert (file.streams.video[0].height, file.streams.video[0].width) == (48, 86)
+    assert "| 48x86 |" in (tmp_path / "README.md").read_text()
+
+
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        (["dest"], "--config wan"),
-        (["raw/clips", "--config=wan"], "inside DIR"),
-        (["dest", "--config=flink"], "sets beam"),
+        (["raw", "dest"], "--config wan"),
+        (["raw", "raw/clips", "--config=wan"], "inside DIR"),
+        (["raw", "dest", "--config=flink"], "sets beam"),
+        (["data/train", "data", "--config=wan"], "within DEST/train"),
+        (["data/dataset/raw", "data", "--config=wan"], "within DEST/dataset"),
     ],
 )
 def test_prepare_refuses_what_it_cannot_do(tmp_path, words, message):
-    done = run("prepare", "raw", *words, cwd=tmp_path)
+    done = run("prepare", *words, cwd=tmp_path)
     assert (done.returncode, message in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 
@@ -127,6 +153,8 @@ CAPTIONS = {
     "old.txt": (b"Un caf\xe9", "Un café"),
     "formula.txt": (b"- Hello\tthere | you", "- Hello\tthere | you"),
     "brackets.txt": (b"[Music] plays, 'loudly'", "[Music] plays, 'loudly'"),
+    "tags.txt": (b'["close-up", "slow pan"]', '["close-up", "slow pan"]'),
+    "broken.txt": (b"('A cat', 'a dog", "('A cat', 'a dog"),
     "whole.mp4.txt": (b"By its whole name", "By its whole name"),
     "v1.2.txt": (b"Dots", "Dots"),
     "empty.txt": (b" \n", None),

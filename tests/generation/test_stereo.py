@@ -1,5 +1,7 @@
 """`audio_channel: stereo`."""
 
+import shutil
+
 import av
 import numpy as np
 import pytest
@@ -25,10 +27,12 @@ def gains(samples, start=0, rate=16000):
     [((0.8,), [0.8, 0.8]), ((1, -1), [1, -1]), ((1, 0, 0.5, 1, 0, 0.5), [1.354 / 2.414, 0.707 / 2.414])],
     ids=["mono", "stereo", "5.1"],
 )
-@pytest.mark.parametrize("rate", [16000, 44100])
-def test_each_side_gets_its_channels(tmp_path, given, wanted, rate):
+@pytest.mark.parametrize(("rate", "decoder"), [(16000, "pyav"), (44100, "pyav"), (16000, "ffmpeg")])
+def test_each_side_gets_its_channels(tmp_path, given, wanted, rate, decoder):
+    if decoder == "ffmpeg" and not shutil.which("ffmpeg"):
+        pytest.skip("needs the ffmpeg program")
     path = make_video(tmp_path / "a.mkv", audio="pcm_s16le" if len(given) < 6 else "flac", gains=given)
-    media = decode(path, 0.5, 1.5, **STEREO | {"sample_rate": rate})
+    media = decode(path, 0.5, 1.5, **STEREO | {"sample_rate": rate, "decoder": decoder})
     assert (media.sound.shape, media.notes) == ((rate, 2), ())
     start = 0.5 - lag_and_gain(media.sound[:, 0], 0.5, rate)[0]
     assert (start, gains(media.sound, start, rate)) == (pytest.approx(0.5, abs=0.001), pytest.approx(wanted, abs=0.03))

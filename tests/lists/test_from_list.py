@@ -150,7 +150,7 @@ def test_every_preset_that_is_about_frames_or_sound_is_taken_but_for_those_that_
                 outcomes[len(Dataset.from_list(manifest, name, num_frames=2)[0]["frames"])] += 1
             except UsageError:
                 outcomes[name] += 1
-    assert (outcomes.keys(), outcomes[2] >= 8) == ({2, "clip_features", "curate"}, True)
+    assert (outcomes.keys(), outcomes[2] >= 8) == ({2, "clip_features", "curate", "ltx", "wan"}, True)
 
 
 @pytest.mark.parametrize(

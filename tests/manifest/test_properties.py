@@ -12,6 +12,7 @@ import pytest
 
 from clipshard.errors import UsageError
 from clipshard.manifest.label_map import read_label_map
+from clipshard.text import guard
 
 TRIALS = 300
 ROWS = [
@@ -106,6 +107,7 @@ def test_a_damaged_label_map_ends_as_distinct_numbers_or_a_refusal(tmp_path, dat
 def test_captions_written_by_the_csv_module_read_back(read, delimiter):
     rng = random.Random(delimiter)
     captions = ["".join(rng.choices("ab é,;|\t\"'#\n\\=", k=rng.randint(0, 12))) for _ in range(1000)]
-    rows = [{"video_path": f"{n}.mp4", "caption": text, "label": "x"} for n, text in enumerate(captions)]
+    cells = [text.replace(text.strip(), guard(text.strip()), 1) for text in captions]
+    rows = [{"video_path": f"{n}.mp4", "caption": cell, "label": "x"} for n, cell in enumerate(cells)]
     found = read(as_csv(rows, delimiter=delimiter)).rows
     assert [(row.caption or "", row.labels) for row in found] == [(text.strip(), ("x",)) for text in captions]

@@ -295,4 +295,4 @@ def test_mistakes_are_named(out):
     with pytest.raises(UsageError, match="Give shuffle=True to it"):
         loader(ClipStream(out, "train"), 2, shuffle=True)
     with pytest.raises(UsageError, match="Set num_frames and crop"):
-        next(iter(loader(ClipDataset(out, "odd"), 3)))
+        next(iter(loader(ClipDataset(out, "odd"), batch_sampler=[[0, 1, 2]])))

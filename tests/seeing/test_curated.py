@@ -141,6 +141,7 @@ def test_warnings_tell_of_leaks_unlike_splits_notes_and_flaws_in_all_clips(comma
     assert differ.startswith("The splits 'train' and 'val' differ in fps")
     assert others == [
         "1 clip has a duplicate in another split.",
+        "1 clip is a duplicate within a split.",
         "1 of 8 clips of train is black.",
         "In val, 3 annotated spans ended before starting, and had to be left out.",
     ]

@@ -23,6 +23,7 @@ def test_json_gives_counts_labels_shapes_and_failures(command, dataset):
         "height": [96, 96],
         "width": [160, 160],
         "num_samples": [48000, 96000],
+        "audio_channels": [1, 1],
     }
     keys = {key["key"]: key for key in train["keys"]}
     assert (keys["image/encoded"]["where"], keys["image/encoded"]["steps"]) == ("list", [10, 20])

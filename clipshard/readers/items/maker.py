@@ -81,7 +81,7 @@ class ItemMaker:
         """Return the message for the frames that these words describe, which are not."""
         assert self.options.crop
         height, width = self.options.crop
-        return f"A crop of {height}x{width} does not fit {frames}. Crop less, set scale, or use a larger short_side."
+        return f"A crop of {height}x{width} does not fit {frames}. Crop less, set scale, or use larger frames."
 
     def draft(self, subject: Subject, contents: Contents, media: ClipMedia, draw: Draw | None, text: int) -> Draft:
         """Return the draft of a clip whose frames and sound come from `media`, and all else from `contents`.

@@ -19,6 +19,8 @@ class Traits:
     audio_channels: int
     ranges: Mapping[str, Sequence[Any]]
     """Bounds on `frames`, `height`, `width`, `frame_rate` and `length_us`."""
+    has_buckets: bool
+    """Whether its settings give clips a few shapes on purpose."""
     is_remote: bool = False
     """Whether decoding frames may wait for a bucket."""
     decodes_at_once: bool = False

@@ -32,7 +32,7 @@ from clipshard.readers.spread import spread_step
 from clipshard.settings import Settings
 from clipshard.settings.config import Config, resolve
 from clipshard.settings.field import checked, choice
-from clipshard.settings.shapes import Size
+from clipshard.settings.shapes import BUCKET_SETTINGS, Size
 from clipshard.steps.plan.recipe import Recipe
 from clipshard.storage.threads import threaded_map
 from clipshard.text import counted
@@ -201,6 +201,7 @@ def _traits(name: str, recipe: Recipe) -> Traits:
         sample_rate=settings.sample_rate if settings.decode_audio and recipe.format.stores_sound else 0,
         audio_channels=settings.audio_channels,
         ranges=ranges | {"length_us": anything},
+        has_buckets=any(getattr(settings, name) for name in BUCKET_SETTINGS),
         decodes_at_once=True,
     )
 
@@ -218,6 +219,8 @@ def _check_crop(maker: ItemMaker, settings: Settings) -> None:
     side, ranges = settings.short_side, maker.traits.ranges
     if not maker.fits(height := ranges["height"][1], width := ranges["width"][1]):
         raise UsageError(maker.misfit(f"frames of {height}x{width}"))
+    if (buckets := settings.size_buckets) and not any(maker.fits(*size) for size in buckets):
+        raise UsageError(maker.misfit("any of size_buckets"))
     is_followed = not (settings.size or settings.size_buckets or settings.max_pixels)
     if isinstance(side, int) and is_followed and not (maker.fits(side, width) or maker.fits(height, side)):
         raise UsageError(maker.misfit(f"frames whose short side is {side}"))

@@ -12,7 +12,7 @@ from clipshard.readers.items.source import Reader
 from clipshard.readers.mix import Mix
 from clipshard.readers.pytorch.clips import ClipDataset
 from clipshard.readers.pytorch.collating import Collator, collate
-from clipshard.readers.pytorch.shape_batches import ShapeBatches, StreamBatches, possible_shapes
+from clipshard.readers.pytorch.shape_batches import ShapeBatches, StreamBatches, possible_shapes, shapes_matter
 from clipshard.readers.pytorch.stream import ClipStream
 from clipshard.text import counted
 
@@ -36,7 +36,9 @@ def loader(dataset: Any, batch_size: int | None = 1, **arguments: Any) -> DataLo
         for module in ("av", "cv2"):  # Each worker would otherwise import them, in each epoch.
             import_module(module)
     made = _Loader(dataset, 1 if batch_size is None else batch_size, collate_fn=collator, **arguments)
-    if (size := made.batch_size or 1) == 1 or not _has_several_shapes(dataset, size if made.drop_last else 1):
+    if (size := made.batch_size or 1) == 1 or not shapes_matter(dataset, users_own not in (None, collate)):
+        return made
+    if not _has_several_shapes(dataset, size if made.drop_last else 1):
         return made
     if isinstance(dataset, ClipStream):
         batches = StreamBatches(dataset, size, arguments.pop("drop_last", False))

@@ -16,11 +16,32 @@ from torch.utils.data import (
 )
 
 from clipshard.errors import UsageError
+from clipshard.readers.dataset import Dataset
 from clipshard.readers.items.shapes import Shapes, batches_by_shape, share_of_rank
 from clipshard.readers.items.source import Reader
 from clipshard.readers.loading import is_called_by_accelerate
 from clipshard.readers.mix import Mix
+from clipshard.readers.pytorch.clips import ClipDataset
 from clipshard.readers.pytorch.stream import ClipStream
+
+
+def shapes_matter(dataset: Any, has_own_collate: bool) -> bool:
+    """A user's own code may make items alike. So beside it, only clips that were given buckets are kept apart."""
+    readers = list(_readers(dataset))
+    is_plain = not has_own_collate and all(map(_is_plain, readers))
+    return is_plain or any(reader._items.maker.traits.has_buckets for reader in readers)
+
+
+def _is_plain(reader: Reader) -> bool:
+    return type(reader) in (Dataset, ClipDataset, ClipStream) and getattr(reader, "_transform", None) is None
+
+
+def _readers(dataset: Any) -> Iterator[Reader]:
+    if isinstance(dataset, Reader):
+        yield dataset
+    elif isinstance(dataset, Subset | ConcatDataset | Mix):
+        for part in [dataset.dataset] if isinstance(dataset, Subset) else dataset.datasets:
+            yield from _readers(part)
 
 
 def possible_shapes(dataset: Any) -> Shapes | None:
@@ -70,7 +91,7 @@ class ShapeBatches(BatchSampler):
         return None if is_called_by_accelerate() else self._size
 
     def __iter__(self) -> Iterator[list[int]]:
-        yield from self._batches(self._order())
+        yield from self._batches(_whole_order(self.sampler))
 
     def __len__(self) -> int:
         """Any order of the same items gives as many. A sampler that draws with replacement is tried once."""
@@ -78,16 +99,11 @@ class ShapeBatches(BatchSampler):
         is_shuffle = type(sampler) is RandomSampler and not sampler.replacement and len(sampler) == len(self._dataset)
         if not hasattr(sampler, "__len__"):
             raise TypeError("The sampler has no length.")
+        if isinstance(own := getattr(sampler, "generator", None), torch.Generator):
+            sampler = copy.copy(sampler)
+            sampler.generator = torch.Generator(own.device).set_state(own.get_state())
         with torch.random.fork_rng(devices=[]):
-            return len(list(self._batches(range(len(sampler)) if is_shuffle else self._order())))
-
-    def _order(self) -> Iterable[int]:
-        if not isinstance(self.sampler, DistributedSampler):
-            return iter(self.sampler)
-        whole = copy.copy(self.sampler)
-        whole.rank, whole.num_replicas = 0, 1
-        whole.num_samples = whole.total_size = len(whole.dataset)  # type: ignore[arg-type]
-        return whole
+            return len(list(self._batches(range(len(sampler)) if is_shuffle else _whole_order(sampler))))
 
     def _batches(self, order: Iterable[int]) -> Iterable[list[int]]:
         shapes, sampler = _shapes_of(self._dataset, is_outermost=True), self.sampler
@@ -96,6 +112,14 @@ class ShapeBatches(BatchSampler):
         if not isinstance(sampler, DistributedSampler):
             return batches
         return share_of_rank(list(batches), sampler.rank, sampler.num_replicas, sampler.drop_last)
+
+
+def _whole_order(sampler: Any) -> Iterator[int]:
+    if isinstance(sampler, DistributedSampler):
+        sampler = copy.copy(sampler)
+        sampler.rank, sampler.num_replicas = 0, 1
+        sampler.num_samples = sampler.total_size = len(sampler.dataset)
+    return iter(sampler)
 
 
 class StreamBatches(IterableDataset[list[Any]]):

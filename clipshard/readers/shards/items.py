@@ -25,6 +25,7 @@ from clipshard.records.annotations.fields import text_counts
 from clipshard.records.facts import ClipFacts
 from clipshard.records.fields import HEAD
 from clipshard.records.rows import TEXT_KINDS
+from clipshard.settings.shapes import BUCKET_SETTINGS
 from clipshard.storage.threads import parallel_map
 
 
@@ -46,6 +47,7 @@ class ShardItems(Items):
             sample_rate=facts.sample_rate if split.format.stores_sound else 0,
             audio_channels=facts.audio_channels,
             ranges=self.catalogue.ranges,
+            has_buckets=any(map(split.description.settings.get, BUCKET_SETTINGS)),
             is_remote=bool(storage.scheme(split.paths.output)),
         )
         labels, targets = self._targets(options.one_hot)

@@ -7,7 +7,6 @@ program then decodes each stretch twice: once to list what frames the filter cha
 import os
 import subprocess
 import tempfile
-from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fractions import Fraction
@@ -150,7 +149,7 @@ class _ProgramPass:
 
     def _sound(self, stream: av.AudioStream, start: Fraction, end: Fraction) -> Iterator[TimedFrame]:
         source = self._source
-        self._check_sound(start, end)
+        layouts = self._checked_layouts(start, end)
         early, zero = start - PRE_ROLL - source.streams_apart, source.clock.zero
         seek = early + zero if early > 0 and source.can_seek else None
         audio = Input(self._video.path, source.kind, stream.index, seek, keeps_times=source.can_seek)
@@ -164,6 +163,9 @@ class _ProgramPass:
                 time = float((packet.pts or 0) * packet.time_base) - _HEAD_START
                 if time > end + PRE_ROLL:
                     return
+                if due is None:  # The pipe does not carry the channels' places.
+                    codec = cast(av.AudioCodecContext, packet.stream.codec_context)
+                    codec.layout = layouts.get(codec.layout.nb_channels, codec.layout)
                 # Ogg's empty packets are logged as errors, and its real damage shows in its checksums.
                 is_gap = due is not None and abs(time - due) > GAP and start < time < end and source.kind != "ogg"
                 if is_gap and error_lines(_read(log)):
@@ -172,13 +174,17 @@ class _ProgramPass:
                     yield time, frame
                     due = time = time + frame.samples / frame.sample_rate
 
-    def _check_sound(self, start: Fraction, end: Fraction) -> None:
-        """The program hides much damage, and does not say where the rest is. The built-in codec does both."""
+    def _checked_layouts(self, start: Fraction, end: Fraction) -> dict[int, av.AudioLayout]:
+        """Return the sound's layouts, by their numbers of channels.
+
+        The program hides much damage, and does not say where the rest is. The built-in codec does both.
+        """
         try:
-            deque(self._soundtrack.sound(start, end), maxlen=0)
+            return {frame.layout.nb_channels: frame.layout for _, frame in self._soundtrack.sound(start, end)}
         except VideoError as error:
             if error.reason is not Reason.UNSUPPORTED:
                 raise
+            return {}
 
 
 def _read(log: IO[bytes]) -> str:
