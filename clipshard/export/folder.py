@@ -50,8 +50,10 @@ class Folder(Target):
         def files() -> Iterable[tuple[str, bytes]]:
             for sample in samples.each(entries, samples.sample):
                 names = list(self._files(sample.key).values())
-                line = {"file_name": names[0], "files": names} if names else {}
-                facts = _for_trainers(sample.facts, names[0], samples) if VIDEO in self.endings else sample.facts
+                line, facts = {"file_name": names[0], "files": names} if names else {}, sample.facts
+                if VIDEO in self.endings:
+                    # Hugging Face turns `file_name` into its `video`, unless another of that name follows.
+                    line, facts = {"video": names[0]} | line, _with_prompt(facts, samples)
                 staging.listing.append(json.dumps(line | facts) + "\n")
                 if samples.most_captions and self._has_media:
                     yield f"{self.split}/{sample.key}.{CAPTION}", facts["caption"].encode()
@@ -60,11 +62,11 @@ class Folder(Target):
         list(parallel_map(lambda file: staging.write(*file), files(), staging.folder))
 
 
-def _for_trainers(facts: dict[str, Any], video: str, samples: SampleReader) -> dict[str, Any]:
-    """Add `video` and `prompt`. A column named `prompt` keeps its place only if there are no captions."""
+def _with_prompt(facts: dict[str, Any], samples: SampleReader) -> dict[str, Any]:
+    """A column named `prompt` keeps its place only if there are no captions."""
     if "prompt" in facts and samples.most_captions:
         name = "prompt_"
         while name in facts:
             name += "_"
         facts = facts | {"prompt": facts["caption"], name: facts["prompt"]}
-    return {"video": video, "prompt": facts["caption"]} | facts
+    return {"prompt": facts["caption"]} | facts

@@ -51,8 +51,9 @@ class Axis:
         above = sample[sample > 0]
         if least < 0 or not len(above) or np.median(above) > most / 10:
             return cls(least, most, False)
-        lowest = min([float(above.min()), *(each for each in thresholds if each > 0)])
-        return cls(max(lowest, most / 10**_MOST_DECADES), most, True)
+        marks = [each for each in thresholds if each > 0]
+        floor = min([most / 10**_MOST_DECADES, *(mark / 10 for mark in marks)])
+        return cls(max(min([float(above.min()), *marks]), floor), most, True)
 
     def place(self, values: Values) -> Values:
         """Return how many bins from the left each value lies. NumPy's own histogram refuses a very narrow range."""

@@ -8,6 +8,7 @@ import os
 import sys
 from functools import cache
 from pathlib import Path
+from time import sleep
 
 import torch
 from torch.utils.data import DataLoader, Subset
@@ -139,6 +140,8 @@ if __name__ == "__main__":
     # The trainers find a group that has met through a file, so nothing listens on this port.
     os.environ.update(MASTER_ADDR="127.0.0.1", MASTER_PORT="29500")
     torch.distributed.init_process_group("gloo", f"file://{folder}/meeting", rank=int(rank), world_size=2)
+    # Under Python 3.11, a worker hangs if it is forked just as one of Gloo's threads enters Python to free a tensor.
+    os.register_at_fork(before=lambda: sleep(0.05))
     found = dict({"accelerate": under_accelerate, "lightning": under_lightning}[trainer](out))
     Path(folder, f"{rank}.json").write_text(json.dumps(found))
     torch.distributed.destroy_process_group()

@@ -27,7 +27,7 @@ def out(tmp_path_factory):
         build(write_manifest(folder / f"{split}.csv", rows), folder / "out", short_side=32, workers=1)
     make_video(folder / "b.mp4", size=(64, 32))
     rows = [{"id": k, "video_path": "a.mp4" if k < 7 else "b.mp4", "label": k} for k in range(COUNTS["train"])]
-    build(write_manifest(folder / "shapes.csv", rows), folder / "out", short_side=32, workers=1)
+    build(write_manifest(folder / "shapes.csv", rows), folder / "out", size_buckets="32x32,32x64", workers=1)
     return folder / "out"
 
 

@@ -114,11 +114,11 @@ class ShapeBatches(BatchSampler):
         return share_of_rank(list(batches), sampler.rank, sampler.num_replicas, sampler.drop_last)
 
 
-def _whole_order(sampler: Any) -> Iterator[int]:
+def _whole_order(sampler: Iterable[int]) -> Iterator[int]:
     if isinstance(sampler, DistributedSampler):
         sampler = copy.copy(sampler)
         sampler.rank, sampler.num_replicas = 0, 1
-        sampler.num_samples = sampler.total_size = len(sampler.dataset)
+        sampler.num_samples = sampler.total_size = len(sampler.dataset)  # type: ignore[arg-type]
     return iter(sampler)
 
 

@@ -96,7 +96,9 @@ class Encoder:
         muxer = {"fflags": "+bitexact", "movie_timescale": str(_TICKS)}
         self._container = av.open(self._file, "w", "mp4", container_options=muxer)
         unfiltered = {"no-deblock": 1} if quantiser(quality) <= _COARSEST_UNFILTERED else {}
-        tuning = ":".join(f"{name}={value}" for name, value in (_X264 | unfiltered).items())
+        # The stream would claim a frame for each tick. Under FFmpeg 5, torchcodec then finds the rate a frame too high.
+        steady = {"force-cfr": 1} if len(set(self._lengths.values())) == 1 else {}
+        tuning = ":".join(f"{name}={value}" for name, value in (_X264 | unfiltered | steady).items())
         options = {"preset": "superfast", "tune": "psnr", "qp": str(quantiser(quality)), "x264-params": tuning}
         usual_rate = Fraction(_TICKS * len(times_us), self._ticks[-1]).limit_denominator(3600)
         self._stream = self._container.add_stream("libx264", usual_rate, options)
