@@ -83,4 +83,4 @@ def check_padding(key: str, shapes: set[tuple[int, ...]]) -> None:
         advice = "Set one_hot on all their datasets, or leave it out of keys" if key == "label" else "Read them alike"
         raise UsageError(f"A batch has {key} of {min(shapes, key=len)} and of {max(shapes, key=len)}. {advice}.")
     if not may_be_padded(key, len(least := min(shapes))):
-        raise UsageError(f"A batch has {key} of {least} and of {max(shapes)}. Set num_frames and crop, or use buckets and loader.")
+        raise UsageError(f"A batch has {key} of {least} and of {max(shapes)}. Set num_frames and crop.")
