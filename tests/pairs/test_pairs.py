@@ -29,6 +29,7 @@ from support.pair_projects import (
     RATE,
     SCORES,
     SPANS,
+    count_step,
     make_stock,
     place_sources,
     settings_of,
@@ -77,7 +78,7 @@ def check_item(item, facts, case):
             assert start <= time < end
             assert number_of(frame) - FIRST[name] in {(time + 1000) // 100_000, max(time - lead, 0) // 100_000}
         assert item["frames"].shape[2] == (70 if "transform" in case["feature"] else 72)
-        assert case["shape"] != "counts" or len(item["frames"]) % 2
+        assert case["shape"] != "counts" or (len(item["frames"]) - 3) % count_step(case) == 0
     if len(item.get("audio", ())) and case["source"] != "images":
         assert abs(len(item["audio"]) - (end - start) * RATE / 1e6) <= 1
         assert item["audio"].shape[1:] == ((2,) if case["sound"] == "stereo" else ())

@@ -48,7 +48,6 @@ _CUTTERS = {
     "shots": {"split_shots": True},
 }
 _SHAPES = {
-    "counts": {"frame_counts": "2n+3"},
     "buckets": {"size_buckets": "72x48,48x72", "crop_bars": True},
     "area": {"max_pixels": 48 * 72, "size_multiple": 24},
 }
@@ -149,6 +148,11 @@ def write_list(case, paths, folder):
     return folder / "train.json"
 
 
+def count_step(case):
+    """A shot of just `min_seconds` must stay whole. It has 12 frames if it is copied, and else 5."""
+    return 3 if case["frames"] == "copy" else 2
+
+
 def settings_of(case, folder, models):
     """`models` gives the folder of a tiny model for a kind of feature."""
     settings = {"label_map": folder / "labels.txt", "num_shards": 2, "workers": 1, "max_failure_rate": 1}
@@ -158,7 +162,9 @@ def settings_of(case, folder, models):
     settings |= {"audio_format": "floats", "audio_channel": "stereo"} if case["sound"] == "stereo" else {}
     if case["shape"] in ("buckets", "area"):
         settings.pop("short_side", None)
-    settings |= _SHAPES.get(case["shape"], {})
+    settings |= (
+        {"frame_counts": f"{count_step(case)}n+3"} if case["shape"] == "counts" else _SHAPES.get(case["shape"], {})
+    )
     settings |= {"image_rate": 10, "image_pattern": "rgb_*"} if case["source"] == "images" else {}
     settings |= _ANNOTATIONS.get(case["annotation"], {}) | _CUTTERS.get(case["cutter"], {})
     settings |= _RULES.get(case["rule"], {})
