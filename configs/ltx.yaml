@@ -13,5 +13,5 @@ decode_audio: true
 audio_channel: stereo
 audio_format: flac
 keep: >-
-  black < 0.1 and frozen < 0.5 and bars < 0.3 and colour_bars < 0.2
+  black < 0.1 and frozen < 0.5 and bars < 0.3 and (colour_bars < 0.2 or motion > 0.05)
   and (motion > 0.005 or local_change > 2) and motion < 1.5 and sharpness > 1.5

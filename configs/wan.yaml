@@ -10,5 +10,5 @@ size_buckets: [480x832, 528x704, 624x624, 704x528, 832x480]
 interpolation: bicubic
 frame_format: mp4
 keep: >-
-  black < 0.1 and frozen < 0.5 and bars < 0.3 and colour_bars < 0.2
+  black < 0.1 and frozen < 0.5 and bars < 0.3 and (colour_bars < 0.2 or motion > 0.05)
   and (motion > 0.005 or local_change > 2) and motion < 1.5 and sharpness > 1.5

@@ -24,7 +24,14 @@ def waving(image, number):
     return cv2.line(image, (132, 76), hand, (250, 220, 190), 4)
 
 
+def cartoon(number):
+    """The camera pans over patches in the very colours of the bars."""
+    patches = BARS[np.random.default_rng(0).integers(0, 7, (6, 16))]
+    return patches.repeat(24, 0).repeat(24, 1)[:, 2 * number :][:, :256].copy()
+
+
 PICTURES = {
+    "cartoon": cartoon,
     "pan": room,
     "actor": lambda number: waving(room(), number),
     "still": lambda number: room(),
@@ -35,12 +42,13 @@ PICTURES = {
 
 
 @pytest.mark.parametrize("preset", ["curate", "wan"])
-def test_an_actor_before_a_fixed_camera_is_kept_and_colour_bars_are_not(tmp_path, preset):
+def test_an_actor_before_a_fixed_camera_and_a_cartoon_are_kept_and_colour_bars_are_not(tmp_path, preset):
     for name, picture in PICTURES.items():
         make_video(tmp_path / f"{name}.mp4", 2.2, 20, (256, 144), picture=lambda number, *_, own=picture: own(number))
     manifest = write_manifest(tmp_path / "train.csv", [{"id": name, "video_path": f"{name}.mp4"} for name in PICTURES])
     found = build(manifest, tmp_path / "out", preset, features=["quality"])
-    assert (sorted(records(tmp_path / "out")), found["dropped"]["colour_bars < 0.2"]) == (["actor#0", "pan#0"], 1)
+    assert sorted(records(tmp_path / "out")) == ["actor#0", "cartoon#0", "pan#0"]
+    assert found["dropped"]["colour_bars < 0.2 or motion > 0.05"] == 1
 
 
 @pytest.mark.parametrize(("preset", "fps", "counts", "multiple"), [("wan", 16, "4n+1", 16), ("ltx", 24, "8n+1", 32)])
